@@ -61,6 +61,7 @@ fn check(compiler: &str, libraries: &[&str]) {
     );
     assert_eq!(attempt(&binary, "Named *adopt()", &[]).unwrap().classes, [("return".into(), "Dog".into())]);
 
+    assert_eq!(legs_of_a_dog(&binary).unwrap(), "4");
     let mut session = binary.session().unwrap();
     let dog = session.construct("Dog(\"a dog with a name of 29 bytes\")").unwrap();
     for (function, expected) in [("Named::length", "29"), ("Animal::legs", "4")] {
@@ -99,4 +100,13 @@ fn libstdcxx() {
 #[ignore = "second tier: needs clang-19 and libc++-19-dev"]
 fn libcxx() {
     check("clang++-19 -stdlib=libc++", &["/lib/x86_64-linux-gnu"]);
+}
+
+/// The manual's example.
+fn legs_of_a_dog(game: &samebits::Binary) -> Result<String, samebits::Error> {
+    let mut session = game.session()?;
+    let dog = session.construct(r#"Dog("Rex")"#)?;
+    let legs = session.call(&session.function("int Animal::legs() const")?, &[dog.to_string()])?;
+    session.delete(&dog)?;
+    Ok(legs.result.value().to_string())
 }
