@@ -4,13 +4,15 @@ from . import _native
 from ._native import Binary, Function, Guest, Project, Session, __version__, load, replay
 from .commands import run
 from .errors import Error, GuestError, InputError
-from .results import Outcome, Report
-from .values import Literal, LongDouble, Object, Struct
+from .results import Answer, Outcome, Ported, Report, Reports
+from .values import CString, Literal, LongDouble, Object, Struct
 
 _native.watch_signals()
 
 __all__ = [
+    "Answer",
     "Binary",
+    "CString",
     "Error",
     "Function",
     "Guest",
@@ -20,8 +22,10 @@ __all__ = [
     "LongDouble",
     "Object",
     "Outcome",
+    "Ported",
     "Project",
     "Report",
+    "Reports",
     "Session",
     "Struct",
     "__version__",

@@ -3,7 +3,7 @@
 import signal
 import sys
 
-from ._native import run_command
+from samebits._native import run_command
 
 
 def main() -> None:

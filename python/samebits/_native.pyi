@@ -3,7 +3,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, final
 
-from .results import Outcome, Report
+from typing_extensions import Buffer
+
+from .results import Answer, Outcome, Ported, Report, Reports
 from .values import Object
 
 _Path = str | os.PathLike[str]
@@ -25,8 +27,24 @@ class Binary:
 
     @property
     def path(self) -> Path: ...
-    def function(self, prototype: str, *, at: int | None = None, until: int | None = None) -> Function:
+    def function(
+        self,
+        prototype: str,
+        *,
+        at: int | None = None,
+        until: int | None = None,
+        slot: int | tuple[int, int] | None = None,
+    ) -> Function:
         """The function that a prototype gives, or a name whose types the binary knows."""
+
+    def info(self, pattern: str | None = None) -> Answer:
+        """What the file is, and its exports, symbols and imports."""
+
+    def classes(self, pattern: str | None = None) -> Answer:
+        """Its C++ classes, with their bases and virtual functions."""
+
+    def explain(self, function: str | int) -> Answer:
+        """How the function with this name or address is called, and what a port must copy."""
 
     def session(self) -> Session:
         """A process that starts where this binary's calls do, and keeps what is done to it."""
@@ -66,6 +84,24 @@ class Function:
     def record(self, path: _Path, **settings: Any) -> Report:
         """Writes cases with their results, for `replay`."""
 
+    def explain(self) -> Answer:
+        """How it is called, and what a port must copy."""
+
+    def trace(
+        self,
+        *given: Any,
+        floats: bool = False,
+        calls: bool = False,
+        watch: str | Sequence[str] | None = None,
+        provenance: bool = False,
+        limit: int = 100000,
+        against: Function | None = None,
+    ) -> Answer:
+        """A call's `steps`, with the `error` if it fails; or where a call of `against` first differs."""
+
+    def port(self, out: _Path, **settings: Any) -> Ported:
+        """Writes it as a crate of exact Rust, and verifies that."""
+
     def _columns(self) -> list[tuple[str, int, list[tuple[str, int, str]]]]: ...
     def _map(self, columns: Sequence[bytes], count: int, jobs: int | None) -> bytearray: ...
 
@@ -78,7 +114,7 @@ class Guest:
     def __getitem__(self, place: str, /) -> Any: ...
     def __setitem__(self, place: str, value: Any, /) -> None: ...
     def read(self, address: int, length: int) -> bytes: ...
-    def write(self, address: int, data: bytes) -> None: ...
+    def write(self, address: int, data: Buffer) -> None: ...
     def allocate(self, size: int) -> int: ...
     def address_of(self, name: str) -> int: ...
     def call(self, address: int, *words: int) -> int:
@@ -94,7 +130,7 @@ class Session:
     def __getitem__(self, place: str, /) -> Any: ...
     def __setitem__(self, place: str, value: Any, /) -> None: ...
     def read(self, address: int, length: int) -> bytes: ...
-    def write(self, address: int, data: bytes) -> None: ...
+    def write(self, address: int, data: Buffer) -> None: ...
     def allocate(self, size: int) -> int: ...
     def address_of(self, name: str) -> int: ...
     def new_object(self, name: str, type: str, value: Any = None) -> int:
@@ -103,16 +139,17 @@ class Session:
     def view(self, name: str, place: str) -> None:
         """Names an object that exists: `view("player", "[g_world]+8: Unit")`."""
 
+    def _view_object(self, name: str, address: int) -> None: ...
     def call(self, function: Function | str, *given: Any, **named: Any) -> Any: ...
     def construct(self, name: str, /, *given: Any) -> Object:
         """Builds a C++ object by its real constructor, or from its fields: `construct("Unit{1, 2}")`."""
 
     def object_at(self, address: int) -> Object: ...
     def delete(self, object: Object) -> None: ...
-    def stub(self, prototype: str, body: Callable[..., Any]) -> None:
-        """Replaces a function or an import with `body(guest, *arguments)`."""
+    def stub(self, prototype: str, body: Callable[..., Any] | None = None) -> None:
+        """Replaces a function or an import with `body(guest, *arguments)`, or as `"int f() = 4"` says."""
 
-    def callback(self, prototype: str, body: Callable[..., Any]) -> int:
+    def callback(self, prototype: str, body: Callable[..., Any] | None = None) -> int:
         """The same for a made-up function, whose address it gives."""
 
     def hook(self, place: int | str, body: Callable[[Guest], object]) -> None:
@@ -127,7 +164,11 @@ class Session:
         inputs: dict[str, str] | None = None,
         outputs: dict[str, str] | None = None,
         each_tick: dict[str, str] | None = None,
+        arguments: dict[str, Any] | None = None,
+        calls: dict[str, Any] | None = None,
         ticks: int | None = None,
+        reaches: int | str | list[int | str] | None = None,
+        avoids: int | str | list[int | str] | None = None,
     ) -> Function:
         """The function with named inputs and outputs, to `verify` or `record`."""
 
@@ -142,3 +183,6 @@ class Project:
 
     def function(self, name: str, binary: str | None = None) -> Function:
         """A check's function, with its bindings and its settings."""
+
+    def check(self, **settings: Any) -> Reports:
+        """Verifies every check against the project's port."""

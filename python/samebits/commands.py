@@ -3,10 +3,14 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 from typing import Any
 
 from .errors import from_details
 from .values import Struct
+
+# With `-m`, a json.py or a random.py in the current folder would be imported.
+PROGRAM = [sys.executable, str(Path(__file__).with_name("__main__.py"))]
 
 
 def run(command: str, *arguments: object, **options: object) -> Struct:
@@ -15,7 +19,7 @@ def run(command: str, *arguments: object, **options: object) -> Struct:
     `any_nan=True` is `--any-nan`, and a list repeats its option. A port that differs is a result, and any
     other failure raises an `Error`.
     """
-    words = [sys.executable, "-m", "samebits", command, "--json"]
+    words = [*PROGRAM, command, "--json"]
     for name, value in options.items():
         option = "--" + name.replace("_", "-")
         for each in value if isinstance(value, list | tuple) else [value]:

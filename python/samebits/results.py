@@ -14,7 +14,31 @@ class _Keys:
         self.json: Struct = json.loads(text, object_hook=Struct)
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self.__dict__.get("json", Struct()), name)
+        try:
+            return self.__dict__["json"][name]
+        except KeyError:
+            raise AttributeError(name) from None
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self.json]
+
+
+class Answer(_Keys):
+    """What a command answers: it has the JSON's keys as attributes, and prints as the command does."""
+
+    def __init__(self, text: str, words: str) -> None:
+        super().__init__(text)
+        self._words = words
+
+    def __repr__(self) -> str:
+        return self._words
+
+
+class Ported(Answer):
+    """What `port` has written. It is true only if that was verified."""
+
+    def __bool__(self) -> bool:
+        return bool(self.verify.verdict == "match")
 
 
 class Outcome(_Keys):
@@ -29,19 +53,15 @@ class Outcome(_Keys):
         return f"Outcome(result={self.result!r}, out={self.out!r}, instructions={self.instructions})"
 
 
-class Report(_Keys):
+class Report(Answer):
     """What a run found, with `verify`'s JSON keys. It is true only for a match, so it can be asserted."""
 
     def __init__(self, text: str, words: str, page: str) -> None:
-        super().__init__(text)
-        self._words = words
+        super().__init__(text, words)
         self.html = page
 
     def __bool__(self) -> bool:
         return bool(self.verdict == "match")
-
-    def __repr__(self) -> str:
-        return self._words
 
     def _repr_html_(self) -> str:
         style = "width: 100%; height: 40em; border: 0"
@@ -52,3 +72,16 @@ class Report(_Keys):
         __tracebackhide__ = True
         if not self:
             raise AssertionError(self._words)
+
+
+class Reports(dict[tuple[str, str], Report]):
+    """A project's reports, by each check's name and its binary's. It is true only if all of them match."""
+
+    def __bool__(self) -> bool:
+        return len(self) > 0 and all(self.values())
+
+    def assert_match(self) -> None:
+        """Raises an `AssertionError` with every report that is no match."""
+        __tracebackhide__ = True
+        if not self:
+            raise AssertionError("\n".join(repr(it) for it in self.values() if not it) or "there is no check")

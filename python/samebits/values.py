@@ -23,6 +23,22 @@ class Struct(dict[str, Any]):
         self[name] = value
 
 
+class CString(str):
+    """A `char *` as a Python port gets it: the text up to its first zero.
+
+    `memory` is all that the pointer leads to, and the port may change it.
+    """
+
+    memory: bytearray
+
+    def __new__(cls, text: str | list[int], memory: bytes) -> CString:
+        if isinstance(text, list):
+            text = "".join(chr(it) if it <= 0x10FFFF else "\N{REPLACEMENT CHARACTER}" for it in text)
+        self = super().__new__(cls, text)
+        self.memory = bytearray(memory)
+        return self
+
+
 class Literal:
     """A value as the command line writes it: `Literal("bits:7fc00001")`, `Literal("@world")`."""
 
@@ -42,6 +58,9 @@ class LongDouble(float, Literal):
     def __init__(self, nearest: float, text: str) -> None:
         self.text = text
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return LongDouble, (float(self), self.text)
+
 
 class Object(Literal):
     """A C++ object in a session. Its attributes are its methods, and its keys its members."""
@@ -57,6 +76,11 @@ class Object(Literal):
             raise AttributeError(name)
         return functools.partial(self.session.call, f"{self.class_name}::{name}", self)
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name not in ("text", "session", "class_name", "address"):
+            raise AttributeError(f"an object's members are its keys; assign to [{name!r}]")
+        super().__setattr__(name, value)
+
     def __getitem__(self, member: str) -> Any:
         return self.session[self._place(member)]
 
@@ -64,7 +88,7 @@ class Object(Literal):
         self.session[self._place(member)] = value
 
     def _place(self, member: str) -> str:
-        self.session.view("this_object", f"{self.address:#x}: {self.class_name}")
+        self.session._view_object("this_object", self.address)
         return f"this_object.{member}"
 
     def __repr__(self) -> str:
@@ -82,15 +106,22 @@ def overwrite(target: Any, data: bytes) -> None:
 
 
 def update(target: Any, value: Any) -> Any:
-    """Gives `target` the contents of `value` in place if it can change, and otherwise returns `value`."""
+    """Gives `target` the contents of `value` in place if it can change, and otherwise returns those.
+
+    A tuple in `value` is a pointer to the object that it holds.
+    """
+    if isinstance(value, tuple):
+        return value[0]
     if isinstance(target, list) and isinstance(value, list | dict):
         items = list(value.values()) if isinstance(value, dict) else value
-        target[:] = [*map(update, target, items), *items[len(target) :]]
+        target[:] = [*map(update, target, items), *(update(None, it) for it in items[len(target) :])]
     elif isinstance(target, MutableMapping) and isinstance(value, dict):
         target.update({name: update(target.get(name), member) for name, member in value.items()})
     elif isinstance(value, dict) and not isinstance(target, tuple | Literal) and _has_all(target, value):
         for name, member in value.items():
             setattr(target, name, update(getattr(target, name), member))
+    elif isinstance(value, list | dict):
+        return update(type(value)(), value)
     else:
         return value
     return target

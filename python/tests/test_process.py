@@ -16,6 +16,13 @@ import samebits
 only_linux = pytest.mark.skipif(sys.platform != "linux", reason="it needs Linux")
 
 
+def test_the_type_stubs_fit_the_module(tmp_path):
+    (tmp_path / "allowed").write_text("samebits._native.__all__")
+    words = [sys.executable, "-m", "mypy.stubtest", "samebits._native", "--allowlist=allowed"]
+    done = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+
+
 def test_threads_share_a_function(game):
     dot = game.function(VEC3 + "float vec_dot(const Vec3 *a, const Vec3 *b)")
     tile_of = game.function("int tile_of(int)")
@@ -42,6 +49,7 @@ def test_a_function_goes_to_other_processes(game, method):
         "wrap(1e30)",
         "wrap.call(1e30)",
         "wrap.map([1e30] * 1000)",
+        "wrap.trace(1e30, calls=True)",
         "game.session().call(wrap, 1e30)",
         "ease.verify(ease, exhaustive=True)",
         "ease.verify(lambda t: t, exhaustive=True)",
@@ -92,3 +100,10 @@ def test_the_command_is_installed(libraries):
     done = subprocess.run([*words, libraries["port"]], capture_output=True, text=True)
     assert (done.returncode, done.stdout.split()[0]) == (0, "MATCH")
     assert subprocess.run([*words, libraries["slipped_port"]], capture_output=True).returncode == 1
+
+
+def test_the_command_imports_nothing_from_the_current_folder(libraries, ease, tmp_path, monkeypatch):
+    (tmp_path / "json.py").write_text("raise SystemExit(9)")
+    monkeypatch.chdir(tmp_path)
+    assert ease.verify(libraries["port"], cases=100)
+    assert samebits.run("info", BIN / "game-x87.dll").format == "PE"

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from conftest import BIN
 
@@ -80,3 +82,21 @@ def test_a_hook_cannot_use_its_busy_session(game):
     session.hook("tile_of", lambda guest: session["last_id: int"])
     with pytest.raises(RuntimeError, match="uses its Guest"):
         session.call("int tile_of(int)", 1)
+
+
+def test_a_guest_is_refused_on_another_thread(game):
+    session = game.session()
+    with ThreadPoolExecutor(1) as pool:
+        session.hook("tile_of", lambda guest: pool.submit(guest.read, guest.address, 1).result())
+        with pytest.raises(RuntimeError, match="on its thread"):
+            session.call("int tile_of(int)", 1)
+
+
+def test_a_session_that_is_full_of_arguments_says_what_to_do(game):
+    session, random_next = game.session(), game.function("int random_next(unsigned *state)")
+    greedy = game.function(f"int random_next({', '.join(['unsigned *'] * 32)})")
+    state = session.new_object("state", "unsigned", 1)
+    with pytest.raises(samebits.InputError, match="make one object"):
+        for _ in range(10_000):
+            session.call(greedy, *[[1]] * 32)
+    assert [session.call(random_next, state) for _ in range(2)] == [41, 18467]

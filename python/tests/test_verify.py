@@ -87,3 +87,29 @@ def test_a_project(project):
 
     spawn.verify(port, cases=2000).assert_match()
     assert spawn.verify(lambda **inputs: port(**inputs, draws=2), cases=2000).causes[0].kind == "call-order"
+
+
+def test_a_whole_project(project, libraries):
+    reports = project.check(cases=50)
+    assert list(reports) == project.checks
+    reports.assert_match()
+    reports["spawn", "x87"] = project.function("spawn", "x87").verify(
+        libraries["logic"], symbol="spawn_slipped", cases=500
+    )
+    assert not reports
+    with pytest.raises(AssertionError, match="MISMATCH"):
+        reports.assert_match()
+
+
+def test_bindings_with_stubs_and_addresses():
+    session = samebits.load(BIN / "logic-x64.exe", names=BIN / "logic-x64.map").session()
+    draws = {"rand": {"function": "int game_rand(void)", "returns": "0..32767", "compare": False}}
+
+    def spawn(**marks):
+        bound = session.bind("void spawn(int level)", calls=draws, outputs={"x": "g_enemies: int"}, **marks)
+        return bound.verify(lambda level, rand: {"x": rand[0] % 640}, cases=500).verdict
+
+    assert spawn(avoids="out_of_room") == "match"
+    assert spawn(reaches=[session.address_of("out_of_room")]) == "astray"
+    with pytest.raises(TypeError, match="`reach`"):
+        spawn(reach="game_rand")

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod cases;
+mod cluster;
 mod commands;
 mod names;
 mod output;
@@ -16,10 +17,20 @@ use std::sync::OnceLock;
 
 use clap::{CommandFactory, Parser};
 
+pub use cluster::Scheduler;
 use commands::Command;
 pub use commands::verify::WORKER;
 use samebits::table;
 use samebits::verify::findings;
+
+/// The commands' answers as text, which the Python package shows too.
+pub mod words {
+    pub use crate::commands::classes::describe as classes;
+    pub use crate::commands::explain::describe as explanation;
+    pub use crate::commands::info::describe as info;
+    pub use crate::commands::port::describe as ported;
+    pub use crate::commands::trace::{difference, ending, line as step};
+}
 
 /// Call a game's function under an exact emulator, and verify a port of it bit for bit.
 #[derive(Parser)]
@@ -39,6 +50,7 @@ struct Cli {
 struct Invocation {
     words: Vec<OsString>,
     program: Vec<OsString>,
+    scheduler: Option<Box<dyn Scheduler>>,
 }
 
 static INVOCATION: OnceLock<Invocation> = OnceLock::new();
@@ -48,8 +60,8 @@ fn invocation() -> &'static Invocation {
 }
 
 /// Runs the process's command line, and gives its exit status. `program` starts the command once more.
-pub fn run(words: Vec<OsString>, program: Vec<OsString>) -> u8 {
-    let words = &INVOCATION.get_or_init(|| Invocation { words, program }).words;
+pub fn run(words: Vec<OsString>, program: Vec<OsString>, scheduler: Option<Box<dyn Scheduler>>) -> u8 {
+    let words = &INVOCATION.get_or_init(|| Invocation { words, program, scheduler }).words;
     let words: Vec<_> = words.iter().cloned().map(arguments::shield_negative).collect();
     let json = words.iter().any(|word| word == "--json");
     let status = match project::complete(Cli::command, words).map(Cli::try_parse_from) {

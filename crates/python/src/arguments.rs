@@ -1,10 +1,10 @@
-//! The arguments of a call, and what the call does to those that Python can change.
+//! The arguments of a call.
 
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict, PyInt, PyList, PyMapping, PyMemoryView, PyString, PyTuple};
+use pyo3::types::{PyBytes, PyDict, PyInt, PyMapping, PyMemoryView, PyString, PyTuple};
 use samebits::abi::{Argument, Block, Data, Extent, Kind, Parameter, Scalar};
-use samebits::{Prototype, Type, Typed, Value};
+use samebits::{Prototype, Type, Value};
 
 use crate::values::{self, encode, initialiser, text_bytes, wrong_type};
 
@@ -68,6 +68,10 @@ pub fn direct(
     let Some((pointer, element)) = pointer.zip(element).filter(|_| !is_address) else {
         return encode(name, ty, value, &mut argument.data.bytes).map(|()| Some(argument));
     };
+    if value.is_callable() && !element.is_complete() {
+        let advice = "give the address that a session's `callback` makes for the function";
+        return Err(PyTypeError::new_err(format!("`{name}` is {ty}; {advice}")));
+    }
     let element = if element.is_complete() {
         element
     } else {
@@ -172,7 +176,17 @@ pub fn texts(prototype: &Prototype, given: &[Bound<PyAny>]) -> PyResult<Vec<Stri
             });
         }
         match ty.as_pointer().map(|it| prototype.declarations.pointee(it)) {
-            Some(_) if value.is_instance_of::<PyInt>() => Ok(format!("bits:{:x}", value.extract::<u64>()?)),
+            Some(_) if value.is_instance_of::<PyInt>() => {
+                Ok(format!("bits:{:x}", values::scalar_bits(name, ty, 8 * ty.size(), value)?))
+            }
+            Some(_) if value.is_none() => Ok("NULL".into()),
+            Some(element)
+                if value.is_instance_of::<PyString>()
+                    && matches!(element.kind(), Kind::Record(_))
+                    && element.as_container().is_none() =>
+            {
+                Err(wrong_type(name, ty, value))
+            }
             Some(element)
                 if value.hasattr("__len__")? && !is_one(&element, value) && !element.holds_container() =>
             {
@@ -182,25 +196,4 @@ pub fn texts(prototype: &Prototype, given: &[Bound<PyAny>]) -> PyResult<Vec<Stri
         }
     };
     given.iter().enumerate().map(text).collect()
-}
-
-/// Gives a list, a mapping, an object or a buffer what the call has left behind its pointer.
-pub fn write_back(target: &Bound<PyAny>, after: &Typed) -> PyResult<()> {
-    let py = target.py();
-    if let Ok(view) = PyMemoryView::from(target) {
-        let length: usize = view.getattr("nbytes")?.extract()?;
-        if !view.getattr("readonly")?.is_truthy()? && length <= after.bytes.len() {
-            py.import("samebits.values")?
-                .call_method1("overwrite", (target, PyBytes::new(py, &after.bytes[..length])))?;
-        }
-        return Ok(());
-    }
-    let value = match after.value() {
-        Value::Text(text) if target.is_instance_of::<PyList>() => {
-            let Kind::Array(element, _) = after.ty.kind() else { return Ok(()) };
-            Value::Array(after.bytes.chunks(text.unit_size).map(|it| Value::read(element, it)).collect())
-        }
-        value => value,
-    };
-    py.import("samebits.values")?.call_method1("update", (target, values::to_python(py, &value)?)).map(drop)
 }

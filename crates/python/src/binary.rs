@@ -2,15 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyList, PyTuple};
-use samebits::{Options, text};
+use samebits::{Options, VirtualSlot, text};
 
 use crate::errors::settle;
 use crate::function::Function;
 use crate::hooks::Hooks;
 use crate::session::Session;
+use crate::study;
 
 #[pyclass(frozen, module = "samebits")]
 pub struct Binary {
@@ -46,16 +47,23 @@ pub fn recipe<'py>(
 
 pub fn reduce(py: Python, recipe: &Option<Py<PyAny>>) -> PyResult<Py<PyAny>> {
     let why = "what has a session's state cannot go to another process; set it up there, or declare it in a project";
-    recipe.as_ref().map(|it| it.clone_ref(py)).ok_or_else(|| pyo3::exceptions::PyTypeError::new_err(why))
+    recipe.as_ref().map(|it| it.clone_ref(py)).ok_or_else(|| PyTypeError::new_err(why))
 }
 
 #[pyfunction]
 #[pyo3(signature = (path, **options))]
 pub fn load(py: Python, path: PathBuf, options: Option<&Bound<PyDict>>) -> PyResult<Binary> {
     let (mut chosen, mut raw, mut base) = (Options::default(), None, None);
+    // It stays the same binary in another folder, or in another process.
+    let (path, fixed) = (std::path::absolute(path)?, PyDict::new(py));
     for (key, value) in options.into_iter().flatten() {
         let name = key.extract::<String>()?.replace('_', "-");
-        for text in texts(&value, ["fpu", "mxcsr", "fpcr", "base"].contains(&&*name))? {
+        let mut texts = texts(&value, ["fpu", "mxcsr", "fpcr", "base"].contains(&&*name))?;
+        for text in texts.iter_mut().filter(|_| ["lib", "types", "names", "pdb"].contains(&&*name)) {
+            *text = std::path::absolute(&text).map_or(text.clone(), |it| it.to_string_lossy().into());
+        }
+        fixed.set_item(&key, &texts)?;
+        for text in texts {
             let set = match &*name {
                 "budget" => text::count(&text).map(|it| chosen.budget = it).map_err(String::from),
                 "raw" => text
@@ -74,29 +82,60 @@ pub fn load(py: Python, path: PathBuf, options: Option<&Bound<PyDict>>) -> PyRes
         return Err(PyValueError::new_err("`raw` and `base` go together"));
     }
     chosen.raw = raw.zip(base);
-    let recipe = recipe(py.import("samebits")?.getattr("load")?, (std::path::absolute(&path)?,), options)?;
+    let recipe = recipe(py.import("samebits")?.getattr("load")?, (&path,), Some(&fixed))?;
     let inner = settle(py, py.detach(|| samebits::Binary::load(path, chosen)))?;
+    let skipped = inner.declarations().skipped();
+    let skipped = skipped.first().map(|it| format!("skipped {} declarations, first {it}", skipped.len()));
+    for warning in inner.names().warnings.iter().map(|it| format!("names left out: {it}")).chain(skipped) {
+        py.import("warnings")?.call_method1("warn", (warning,))?;
+    }
     Ok(Binary { inner, hooks: Hooks::none(py), recipe: Some(recipe) })
 }
 
 #[pymethods]
 impl Binary {
-    #[pyo3(signature = (prototype, *, at = None, until = None))]
+    #[pyo3(signature = (prototype, *, at = None, until = None, slot = None))]
     fn function(
         this: &Bound<Self>,
         prototype: &str,
         at: Option<u64>,
         until: Option<u64>,
+        slot: Option<Bound<PyAny>>,
     ) -> PyResult<Function> {
         let (py, Binary { inner, hooks, recipe: own }) = (this.py(), this.get());
-        let found = at.map_or_else(|| inner.function(prototype), |at| inner.function_at(prototype, at));
+        let found = match (at, &slot) {
+            (None, None) => inner.function(prototype),
+            (Some(at), None) => inner.function_at(prototype, at),
+            (None, Some(slot)) => {
+                let why = "`slot` must be its number, or that and the offset of a base's vtable";
+                let pair = slot.extract().or_else(|_: PyErr| slot.extract().map(|index| (index, 0)));
+                let (index, offset) = pair.map_err(|_: PyErr| PyTypeError::new_err(why))?;
+                inner.virtual_function(prototype, VirtualSlot { index, offset })
+            }
+            _ => return Err(PyValueError::new_err("give either `at` or `slot`")),
+        };
         let found = found.and_then(|it| until.into_iter().try_fold(it, samebits::Function::until));
         let options = pyo3::types::IntoPyDict::into_py_dict([("at", at), ("until", until)], py)?;
+        options.set_item("slot", slot)?;
         let recipe = own
             .as_ref()
             .map(|_| recipe(this.getattr("function")?, (prototype,), Some(&options)))
             .transpose()?;
         Ok(Function::new(settle(py, found)?, hooks.copy(py), recipe))
+    }
+
+    #[pyo3(signature = (pattern = None))]
+    fn info<'py>(&self, py: Python<'py>, pattern: Option<&str>) -> PyResult<Bound<'py, PyAny>> {
+        study::info(py, &self.inner, pattern)
+    }
+
+    #[pyo3(signature = (pattern = None))]
+    fn classes<'py>(&self, py: Python<'py>, pattern: Option<&str>) -> PyResult<Bound<'py, PyAny>> {
+        study::classes(py, &self.inner, pattern)
+    }
+
+    fn explain<'py>(&self, function: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        study::explain(function.py(), &self.inner, &texts(function, true)?.concat())
     }
 
     fn session(&self, py: Python) -> PyResult<Session> {

@@ -1,6 +1,7 @@
 //! A function that Python can call.
 
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyFloat, PyTuple};
@@ -9,11 +10,12 @@ use samebits::project::Check;
 use samebits::verify::Settings;
 use samebits::{Caller, Outcome, Prepared, ToJson, Type, Typed, Value};
 
-use crate::arguments::{self, direct, gather, is_flat, write_back};
+use crate::arguments::{self, direct, gather, is_flat};
+use crate::changes::{self, write_back};
 use crate::errors::settle;
 use crate::hooks::Hooks;
 use crate::project::Project;
-use crate::values;
+use crate::{study, values};
 
 /// The most machines that wait for the next call.
 const IDLE_LIMIT: usize = 4;
@@ -29,6 +31,8 @@ pub struct Function {
     recipe: Option<Py<PyAny>>,
     /// Whether it takes nothing but numbers, and its result is plain bytes.
     is_numeric: bool,
+    /// Whether a call by way of text has returned.
+    has_returned: AtomicBool,
     /// Machines with the code that they have translated. A call takes one out, so calls can nest and overlap.
     #[allow(clippy::vec_box, reason = "each call moves one out and back")]
     idle: Mutex<Vec<Box<Caller>>>,
@@ -46,6 +50,7 @@ impl Function {
             check: None,
             recipe,
             is_numeric,
+            has_returned: false.into(),
             idle: Mutex::default(),
         }
     }
@@ -114,12 +119,24 @@ impl Function {
                 write_back(
                     &given[pointee.argument],
                     &Typed::new(pointee.field.ty.clone(), caller.output[pointee.output.clone()].into()),
+                    &Default::default(),
                 )?;
             }
             values::to_python(py, &Value::read(prepared.result(), &caller.output))
         });
         self.put_back(caller);
         result
+    }
+
+    /// Only the first is a full call, which runs again in other ways to check the prototype, and may even reload.
+    fn call_by_text(&self, py: Python, given: &[Bound<PyAny>]) -> PyResult<Outcome> {
+        if !self.has_returned.load(Ordering::Relaxed) {
+            return self
+                .call_in_full(py, given)
+                .inspect(|_| self.has_returned.store(true, Ordering::Relaxed));
+        }
+        let texts = arguments::texts(&self.inner.prototype, given)?;
+        settle(py, py.detach(|| self.inner.session()?.call(&self.inner, &texts)))
     }
 
     fn call_in_full(&self, py: Python, given: &[Bound<PyAny>]) -> PyResult<Outcome> {
@@ -141,10 +158,7 @@ pub fn result_of<'py>(
     outcome: &Outcome,
     given: &[Bound<PyAny>],
 ) -> PyResult<Bound<'py, PyAny>> {
-    for (parameter, target) in function.prototype.signature.parameters.iter().zip(given) {
-        let changed = outcome.out.iter().find(|it| it.name == parameter.name && it.changed);
-        changed.and_then(|it| it.after.as_ref()).map_or(Ok(()), |after| write_back(target, after))?;
-    }
+    changes::apply(&function.prototype, outcome, given)?;
     outcome
         .text
         .as_ref()
@@ -187,7 +201,7 @@ impl Function {
             .filter(|it| it.len() == prototype.signature.parameters.len())
         {
             Some(arguments) if has_plain_result(&self.inner) => self.call_flat(py, &arguments, &given),
-            _ => result_of(py, &self.inner, &self.call_in_full(py, &given)?, &given),
+            _ => result_of(py, &self.inner, &self.call_by_text(py, &given)?, &given),
         }
     }
 
@@ -275,6 +289,49 @@ impl Function {
         crate::verify::record(py, self, &path, settings)
     }
 
+    fn explain<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        study::explain(py, &self.inner.binary, &format!("{:#x}", self.inner.address))
+    }
+
+    #[pyo3(signature = (*given, floats = false, calls = false, watch = None, provenance = false, limit = 100_000, against = None))]
+    #[allow(clippy::too_many_arguments, reason = "they are Python's keywords")]
+    fn trace<'py>(
+        &self,
+        given: &Bound<'py, PyTuple>,
+        floats: bool,
+        calls: bool,
+        watch: Option<&Bound<PyAny>>,
+        provenance: bool,
+        limit: usize,
+        against: Option<&Function>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let py = given.py();
+        let prepare = |Function { inner, .. }: &Function| {
+            let texts = arguments::texts(&inner.prototype, &gather(&inner.prototype, given, None)?)?;
+            settle(py, inner.trace(&texts))
+        };
+        let mut trace = prepare(self)?;
+        if let Some(other) = against {
+            return study::compare(py, [self, other], [&trace, &prepare(other)?]);
+        }
+        for place in watch.map(|it| crate::binary::texts(it, true)).transpose()?.iter().flatten() {
+            settle(py, trace.watch(place))?;
+        }
+        (trace.view.floats, trace.view.calls, trace.provenance) = (floats, calls, provenance);
+        trace.view.is_silent = provenance && !floats && !calls && watch.is_none();
+        study::trace(py, self, &trace, limit)
+    }
+
+    #[pyo3(signature = (out, **settings))]
+    fn port<'py>(
+        &self,
+        py: Python<'py>,
+        out: std::path::PathBuf,
+        settings: Option<&Bound<PyDict>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        study::port(py, self, &out, settings)
+    }
+
     #[getter]
     fn address(&self) -> u64 {
         self.inner.address
@@ -290,7 +347,7 @@ impl Function {
     }
 
     fn __repr__(&self) -> String {
-        let samebits::Prototype { name, signature, .. } = &self.inner.prototype;
+        let (name, signature) = (self.inner.plain_name(), &self.inner.prototype.signature);
         let parameters: Vec<_> =
             signature.parameters.iter().map(|it| format!("{} {}", it.ty, it.name)).collect();
         format!(

@@ -1,20 +1,22 @@
 //! The guest as a hook or a stub sees it.
 
-use std::cell::RefCell;
-use std::ptr::NonNull;
+use std::ptr;
+use std::sync::atomic::{AtomicPtr, Ordering};
+use std::thread::{self, ThreadId};
 
-use pyo3::exceptions::PyRuntimeError;
+use pyo3::exceptions::{PyOverflowError, PyRuntimeError, PyTypeError};
 use pyo3::prelude::*;
-use pyo3::types::PyBytes;
+use pyo3::types::{PyBytes, PyMemoryView};
 use samebits::{Context, Error};
 
 use crate::errors::settle;
 use crate::values;
 
-#[pyclass(unsendable, frozen, module = "samebits")]
+#[pyclass(frozen, module = "samebits")]
 pub struct Guest {
-    /// Set only while the callback runs.
-    context: RefCell<Option<NonNull<Context<'static, 'static>>>>,
+    /// Null unless the callback is running, and no method of the guest is.
+    context: AtomicPtr<()>,
+    thread: ThreadId,
 }
 
 impl Guest {
@@ -27,11 +29,14 @@ impl Guest {
         struct Loan<'a>(&'a Guest);
         impl Drop for Loan<'_> {
             fn drop(&mut self) {
-                self.0.context.take();
+                self.0.context.store(ptr::null_mut(), Ordering::Relaxed);
             }
         }
-        let guest = Bound::new(py, Guest { context: Some(NonNull::from(context).cast()).into() })?;
-        let _loan = Loan(&guest.borrow());
+        let guest = Bound::new(
+            py,
+            Guest { context: ptr::from_mut(context).cast::<()>().into(), thread: thread::current().id() },
+        )?;
+        let _loan = Loan(guest.get());
         work(&guest)
     }
 
@@ -40,13 +45,18 @@ impl Guest {
         py: Python,
         work: impl FnOnce(&mut Context) -> PyResult<Result<T, Error>>,
     ) -> PyResult<T> {
-        let gone =
-            || PyRuntimeError::new_err("a Guest can be used only in the hook or stub that was given it");
-        let mut slot = self.context.try_borrow_mut().map_err(|_| gone())?;
+        let is_here = thread::current().id() == self.thread;
+        let taken =
+            if is_here { self.context.swap(ptr::null_mut(), Ordering::Relaxed) } else { ptr::null_mut() };
         // SAFETY: the pointer is set only while `lend` holds the context's exclusive borrow, on this thread.
-        // The `RefCell` keeps this use exclusive, and `work` can keep nothing that has the context's lifetimes.
-        let context = unsafe { slot.as_mut().ok_or_else(gone)?.as_mut() };
-        settle(py, work(context)?)
+        // Taking it out keeps this use exclusive, and `work` can keep nothing that has the context's lifetimes.
+        let Some(context) = (unsafe { taken.cast::<Context>().as_mut() }) else {
+            let why = "a Guest can be used only in the hook or stub that was given it, on its thread";
+            return Err(PyRuntimeError::new_err(why));
+        };
+        let result = work(context);
+        self.context.store(taken, Ordering::Relaxed);
+        settle(py, result?)
     }
 }
 
@@ -67,7 +77,8 @@ impl Guest {
         PyBytes::new_with(py, length, |bytes| self.with(py, |it| Ok(it.read(address, bytes))))
     }
 
-    fn write(&self, py: Python, address: u64, data: Vec<u8>) -> PyResult<()> {
+    fn write(&self, py: Python, address: u64, data: &Bound<PyAny>) -> PyResult<()> {
+        let data = bytes_of(data)?;
         self.with(py, |it| Ok(it.write(address, &data)))
     }
 
@@ -81,7 +92,14 @@ impl Guest {
 
     #[pyo3(signature = (address, *words))]
     fn call(&self, py: Python, address: u64, words: Vec<i128>) -> PyResult<u64> {
-        self.with(py, |it| Ok(it.call(address, &words.iter().map(|&word| word as u64).collect::<Vec<_>>())))
+        let word = |&word: &i128| {
+            let bits = u64::try_from(word).or(i64::try_from(word).map(i64::cast_unsigned));
+            bits.map_err(|_| {
+                PyOverflowError::new_err(format!("`words` have 64 bits, and cannot hold {word}"))
+            })
+        };
+        let words = words.iter().map(word).collect::<PyResult<Vec<_>>>()?;
+        self.with(py, |it| Ok(it.call(address, &words)))
     }
 
     fn jump(&self, py: Python, address: u64) -> PyResult<()> {
@@ -95,6 +113,12 @@ impl Guest {
     fn address(&self, py: Python) -> PyResult<u64> {
         self.with(py, |it| Ok(Ok(it.address())))
     }
+}
+
+/// The bytes of a buffer, whatever its items are.
+pub fn bytes_of(data: &Bound<PyAny>) -> PyResult<Vec<u8>> {
+    let why = "`data` must be bytes or another buffer, such as a NumPy array";
+    PyMemoryView::from(data).map_err(|_| PyTypeError::new_err(why))?.call_method0("tobytes")?.extract()
 }
 
 /// The initialiser that gives a variable a value.

@@ -1,8 +1,13 @@
 //! The Python functions that a guest calls.
 
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyWeakrefReference};
 use pyo3::{PyTraverseError, PyVisit};
+
+use crate::errors::guard;
+
+const RAISED: &str = "raised";
 
 /// What keeps them alive. The emulator refers to them weakly, so that Python can collect one that refers back
 /// to its session.
@@ -23,6 +28,11 @@ impl Hooks {
     }
 
     pub fn add(&self, body: &Bound<PyAny>) -> PyResult<Body> {
+        if !body.is_callable() {
+            return Err(PyTypeError::new_err(
+                "`body` must be a function, whose first parameter is the guest",
+            ));
+        }
         // Not every callable can have a weak reference.
         let wrapped = body.py().import("functools")?.call_method1("partial", (body,))?;
         self.0.bind(body.py()).append(&wrapped)?;
@@ -34,6 +44,15 @@ impl Hooks {
         if self.0.bind(py).is_empty() { wanted } else { Some(1) }
     }
 
+    /// The exception that one of them has raised last, on whichever thread.
+    pub fn take_raised(&self, py: Python) -> Option<PyErr> {
+        let take = |body: Bound<PyAny>| {
+            let raised = body.getattr(RAISED).ok()?;
+            body.delattr(RAISED).ok().map(|()| PyErr::from_value(raised))
+        };
+        self.0.bind(py).iter().filter_map(take).last()
+    }
+
     pub fn traverse(&self, visit: &PyVisit) -> Result<(), PyTraverseError> {
         visit.call(&self.0)
     }
@@ -42,7 +61,11 @@ impl Hooks {
 pub struct Body(Py<PyWeakrefReference>);
 
 impl Body {
-    pub fn get<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        self.0.bind(py).call0()
+    /// Runs `work` on the function, under [`guard`].
+    pub fn with<T>(&self, work: impl FnOnce(&Bound<PyAny>) -> PyResult<T>) -> Result<T, &'static str> {
+        guard(|py| {
+            let body = self.0.bind(py).call0()?;
+            work(&body).inspect_err(|error| _ = body.setattr(RAISED, error.clone_ref(py).into_value(py)))
+        })
     }
 }

@@ -3,7 +3,10 @@
 
 mod arguments;
 mod binary;
+mod bindings;
 mod callable;
+mod changes;
+mod cluster;
 mod errors;
 mod function;
 mod guest;
@@ -11,6 +14,7 @@ mod hooks;
 mod many;
 mod project;
 mod session;
+mod study;
 mod values;
 mod verify;
 
@@ -22,7 +26,7 @@ use pyo3::prelude::*;
 #[pyfunction]
 fn run_command(py: Python, words: Vec<OsString>) -> PyResult<u8> {
     let program = verify::program(py)?;
-    Ok(py.detach(|| cli::run(words, program)))
+    Ok(py.detach(|| cli::run(words, program, Some(Box::new(cluster::Dask)))))
 }
 
 #[pymodule]

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use pyo3::exceptions::PyKeyError;
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 
 use crate::binary::recipe;
 use crate::errors::settle;
@@ -62,6 +63,20 @@ impl Project {
         );
         (function.settings, function.check) = (settings, Some((this.clone().unbind(), check.clone())));
         Ok(function)
+    }
+
+    #[pyo3(signature = (**settings))]
+    fn check<'py>(this: &Bound<'py, Self>, settings: Option<&Bound<PyDict>>) -> PyResult<Bound<'py, PyAny>> {
+        let (none, reports) = (this.py().None().into_bound(this.py()), PyDict::new(this.py()));
+        for (name, binary) in this.get().checks() {
+            let function = Self::function(this, name, Some(binary))?;
+            reports.set_item((name, binary), crate::verify::verify(&function, &none, settings, None)?)?;
+        }
+        this.py().import("samebits.results")?.call_method1("Reports", (reports,))
+    }
+
+    fn __repr__(&self) -> String {
+        format!("<Project {:?} with {} checks>", self.path, self.inner.checks().len())
     }
 
     fn __reduce__<'py>(this: &Bound<'py, Self>) -> (Bound<'py, pyo3::types::PyType>, (PathBuf,)) {

@@ -9,9 +9,9 @@ use samebits::{Context, Error, Reply, Type, Typed};
 
 use crate::arguments;
 use crate::binary::Binary;
-use crate::errors::{guard, settle};
+use crate::errors::settle;
 use crate::function::{Function, result_of};
-use crate::guest::{Guest, assigned};
+use crate::guest::{Guest, assigned, bytes_of};
 use crate::hooks::Hooks;
 use crate::values;
 
@@ -19,13 +19,6 @@ use crate::values;
 pub struct Session {
     inner: Mutex<samebits::Session>,
     hooks: Hooks,
-}
-
-/// An address, or an expression for one.
-#[derive(FromPyObject)]
-enum Place {
-    Number(u64),
-    Text(String),
 }
 
 impl Session {
@@ -46,7 +39,11 @@ impl Session {
     fn resolve(&self, py: Python, function: &Bound<PyAny>) -> PyResult<samebits::Function> {
         match function.cast::<Function>() {
             Ok(function) => Ok(function.get().inner.clone()),
-            Err(_) => function.extract::<String>().and_then(|text| self.with(py, |it| it.function(&text))),
+            Err(_) => {
+                let why = "`function` must be a Function, a prototype or a name";
+                let text: String = function.extract().map_err(|_| PyTypeError::new_err(why))?;
+                self.with(py, |it| it.function(&text))
+            }
         }
     }
 
@@ -56,22 +53,18 @@ impl Session {
         prototype: &str,
         body: &Bound<PyAny>,
     ) -> PyResult<impl Fn(&mut Context, &[Typed]) -> Reply + Send + Sync + use<>> {
-        if !body.is_callable() {
-            return Err(PyTypeError::new_err(
-                "`body` must be a function of the guest and the stub's arguments",
-            ));
-        }
         let result: Type = self
             .with(body.py(), |it| Ok(it.snapshot().declarations().prototype(prototype)?.signature.result))?;
         let body = self.hooks.add(body)?;
         Ok(move |context: &mut Context, arguments: &[Typed]| {
-            Ok(guard(|py| {
+            Ok(body.with(|body| {
+                let py = body.py();
                 Guest::lend(py, context, |guest| {
                     let arguments = [Ok(guest.clone().into_any())]
                         .into_iter()
                         .chain(arguments.iter().map(|it| values::typed(py, it)));
                     let (value, mut bytes) = (
-                        body.get(py)?.call1(PyTuple::new(py, arguments.collect::<PyResult<Vec<_>>>()?)?)?,
+                        body.call1(PyTuple::new(py, arguments.collect::<PyResult<Vec<_>>>()?)?)?,
                         vec![0; result.size()],
                     );
                     if result.is_complete() {
@@ -101,7 +94,8 @@ impl Session {
         })
     }
 
-    fn write(&self, py: Python, address: u64, data: Vec<u8>) -> PyResult<()> {
+    fn write(&self, py: Python, address: u64, data: &Bound<PyAny>) -> PyResult<()> {
+        let data = bytes_of(data)?;
         self.with(py, |it| it.with(|context| context.write(address, &data)))
     }
 
@@ -127,6 +121,14 @@ impl Session {
 
     fn view(&self, py: Python, name: &str, place: &str) -> PyResult<()> {
         self.with(py, |it| it.view(name, place))
+    }
+
+    fn _view_object(&self, py: Python, name: &str, address: u64) -> PyResult<()> {
+        self.with(py, |it| {
+            let known = it.objects().iter().find(|it| it.address == address).cloned();
+            let object = known.map_or_else(|| it.object_at(address), Ok)?;
+            it.view_object(name, &object)
+        })
     }
 
     #[pyo3(signature = (function, *given, **named))]
@@ -164,24 +166,31 @@ impl Session {
         self.with(py, |it| it.object_at(address).and_then(|object| it.delete(&object)).map(drop))
     }
 
-    fn stub(&self, prototype: &str, body: &Bound<PyAny>) -> PyResult<()> {
-        let answer = self.answer(prototype, body)?;
-        self.with(body.py(), |it| it.stub_with(prototype, answer))
+    #[pyo3(signature = (prototype, body = None))]
+    fn stub(&self, py: Python, prototype: &str, body: Option<&Bound<PyAny>>) -> PyResult<()> {
+        match body.map(|body| self.answer(prototype, body)).transpose()? {
+            Some(answer) => self.with(py, |it| it.stub_with(prototype, answer)),
+            None => self.with(py, |it| it.stub(prototype)),
+        }
     }
 
-    fn callback(&self, prototype: &str, body: &Bound<PyAny>) -> PyResult<u64> {
-        let answer = self.answer(prototype, body)?;
-        self.with(body.py(), |it| it.callback_with(prototype, answer))
+    #[pyo3(signature = (prototype, body = None))]
+    fn callback(&self, py: Python, prototype: &str, body: Option<&Bound<PyAny>>) -> PyResult<u64> {
+        match body.map(|body| self.answer(prototype, body)).transpose()? {
+            Some(answer) => self.with(py, |it| it.callback_with(prototype, answer)),
+            None => self.with(py, |it| it.callback(prototype)),
+        }
     }
 
-    fn hook(&self, py: Python, place: Place, body: &Bound<PyAny>) -> PyResult<()> {
-        let address = match place {
-            Place::Number(address) => address,
-            Place::Text(text) => self.address_of(py, &text)?,
+    fn hook(&self, py: Python, place: &Bound<PyAny>, body: &Bound<PyAny>) -> PyResult<()> {
+        let address = match (place.extract(), place.extract::<String>()) {
+            (Ok(address), _) => address,
+            (_, Ok(text)) => self.address_of(py, &text)?,
+            _ => return Err(PyTypeError::new_err("`place` must be an address, or a name for one")),
         };
         let body = self.hooks.add(body)?;
         let hook = move |context: &mut Context| {
-            Ok(guard(|py| Guest::lend(py, context, |guest| body.get(py)?.call1((guest,)).map(drop)))?)
+            Ok(body.with(|body| Guest::lend(body.py(), context, |guest| body.call1((guest,)).map(drop)))?)
         };
         self.with(py, |it| it.hook_with(address, hook))
     }
@@ -199,29 +208,10 @@ impl Session {
         self.hooks.replace(py, &snapshot.hooks)
     }
 
-    #[pyo3(signature = (function, *, inputs = None, outputs = None, each_tick = None, ticks = None))]
-    fn bind(
-        &self,
-        function: &Bound<PyAny>,
-        inputs: Option<&Bound<PyDict>>,
-        outputs: Option<&Bound<PyDict>>,
-        each_tick: Option<&Bound<PyDict>>,
-        ticks: Option<usize>,
-    ) -> PyResult<Function> {
+    #[pyo3(signature = (function, **bindings))]
+    fn bind(&self, function: &Bound<PyAny>, bindings: Option<&Bound<PyDict>>) -> PyResult<Function> {
         let (py, function) = (function.py(), self.resolve(function.py(), function)?);
-        let entry = |(name, text): (Bound<PyAny>, Bound<PyAny>)| {
-            Ok(samebits::Entry { name: name.extract()?, text: text.extract()?, line: None })
-        };
-        let [inputs, outputs, each_tick] = [inputs, outputs, each_tick]
-            .map(|it| it.into_iter().flatten().map(entry).collect::<PyResult<_>>());
-        let bindings = samebits::Bindings {
-            name: function.plain_name().into(),
-            inputs: inputs?,
-            outputs: outputs?,
-            each_tick: each_tick?,
-            ticks,
-            ..Default::default()
-        };
+        let bindings = crate::bindings::read(function.plain_name(), bindings)?;
         let bound = self.with(py, |it| {
             let mut session = it.snapshot().session()?;
             session.use_types_of(&function);

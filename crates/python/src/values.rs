@@ -1,11 +1,13 @@
 //! Python's values as the guest's bytes, and back.
 
+use std::collections::BTreeMap;
+
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::{PyOverflowError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyBytes, PyDict, PyFloat, PyList, PyMapping, PyString, PyType};
-use samebits::abi::{Field, FloatFormat, Kind, Scalar};
+use pyo3::types::{PyBytes, PyDict, PyFloat, PyInt, PyList, PyMapping, PyString, PyType};
+use samebits::abi::{Container, Field, FloatFormat, Kind, Scalar};
 use samebits::{Type, Typed, Value};
 
 /// A class of `samebits.values`.
@@ -47,8 +49,21 @@ fn single_bits(value: &Bound<PyAny>) -> Option<u32> {
     value.call_method0("tobytes").ok()?.extract().ok().map(u32::from_ne_bytes)
 }
 
+/// The objects that pointers can lead to, by their addresses.
+pub type Known<'py> = BTreeMap<u64, Bound<'py, PyAny>>;
+
 pub fn to_python<'py>(py: Python<'py>, value: &Value) -> PyResult<Bound<'py, PyAny>> {
+    to_python_with(py, value, &Known::new())
+}
+
+/// A pointer to a known object becomes a tuple of that object.
+pub fn to_python_with<'py>(
+    py: Python<'py>,
+    value: &Value,
+    known: &Known<'py>,
+) -> PyResult<Bound<'py, PyAny>> {
     match value {
+        Value::Pointer(address) if let Some(object) = known.get(address) => (object,).into_bound_py_any(py),
         Value::Void | Value::Pointer(0) => py.None().into_bound_py_any(py),
         Value::Bool(truth) => truth.into_bound_py_any(py),
         Value::Integer(number) | Value::Constant(_, number) => number.into_bound_py_any(py),
@@ -68,17 +83,20 @@ pub fn to_python<'py>(py: Python<'py>, value: &Value) -> PyResult<Bound<'py, PyA
                 .iter()
                 .flat_map(|unit| unit.to_le_bytes().into_iter().take(text.unit_size))
                 .collect();
-            PyBytes::new(py, &bytes).call_method1("decode", encoding(text.unit_size))
+            // No `str` holds a unit beyond Unicode.
+            let decoded = PyBytes::new(py, &bytes).call_method1("decode", encoding(text.unit_size));
+            decoded.or_else(|_| (&text.units).into_bound_py_any(py))
         }
-        Value::Array(elements) => {
-            Ok(PyList::new(py, elements.iter().map(|it| to_python(py, it)).collect::<PyResult<Vec<_>>>()?)?
-                .into_any())
-        }
+        Value::Array(elements) => Ok(PyList::new(
+            py,
+            elements.iter().map(|it| to_python_with(py, it, known)).collect::<PyResult<Vec<_>>>()?,
+        )?
+        .into_any()),
         Value::Record(members) => {
             let record = class(py, &STRUCT, "Struct")?.call0()?;
             members
                 .iter()
-                .try_for_each(|(name, value)| record.set_item(name, to_python(py, value)?))
+                .try_for_each(|(name, value)| record.set_item(name, to_python_with(py, value, known)?))
                 .map(|()| record)
         }
         Value::Bits(bytes) => {
@@ -175,7 +193,7 @@ pub fn scalar_bits(name: &str, ty: &Type, width: usize, value: &Bound<PyAny>) ->
 }
 
 /// A structure's members, with those of its unnamed members among them, at their offsets.
-fn members(ty: &Type, start: usize, all: &mut Vec<Field>) {
+pub fn members(ty: &Type, start: usize, all: &mut Vec<Field>) {
     let Kind::Record(record) = ty.kind() else { return };
     for field in &record.fields {
         match field.name {
@@ -197,6 +215,19 @@ pub fn encode(name: &str, ty: &Type, value: &Bound<PyAny>, bytes: &mut [u8]) -> 
             .collect::<PyResult<Vec<_>>>()
     };
     match ty.kind() {
+        // As a port sees a string or a vector: its length, and then its elements.
+        Kind::Record(record)
+            if let Some(Container { element, capacity: Some(_), .. }) = ty.as_container() =>
+        {
+            let (length, data) = (&record.fields[0], &record.fields[1]);
+            let count = match text_bytes(value, element)? {
+                Some(text) => text.len() / element.size(),
+                None => value.len().map_err(|_| wrong_type(name, ty, value))?,
+            };
+            bytes[..ty.size()].fill(0);
+            bytes[..length.ty.size()].copy_from_slice(&(count as u64).to_le_bytes()[..length.ty.size()]);
+            encode(name, &data.ty, value, &mut bytes[data.offset..])?;
+        }
         Kind::Scalar(_) => {
             let size = ty.size().min(16);
             bytes[..size].copy_from_slice(&scalar_bits(name, ty, 8 * size, value)?.to_le_bytes()[..size]);
@@ -276,7 +307,15 @@ pub fn initialiser(name: &str, ty: Option<&Type>, value: &Bound<PyAny>, depth: u
             Some(Scalar::Integer(_) | Scalar::Float(FloatFormat::F32 | FloatFormat::F64))
         )
     });
+    let is_text = value.is_instance_of::<PyString>() || value.is_instance_of::<PyBytes>();
+    let is_single = value.is_none() || value.is_instance_of::<PyInt>() || value.is_instance_of::<PyFloat>();
+    let is_unfit = |ty: &&Type| match (ty.as_container(), ty.kind()) {
+        (Some(container), _) => is_single || (is_text && !container.is_string),
+        (_, Kind::Record(_)) => is_text || (is_single && !value.is_none()),
+        _ => false,
+    };
     Ok(match () {
+        _ if let Some(ty) = ty.filter(is_unfit) => return Err(wrong_type(name, ty, value)),
         _ if let Some(ty) = is_plain => format!(
             "bits:{:x}",
             scalar_bits(name, ty, 8 * ty.size(), value)? & u128::MAX >> (128 - 8 * ty.size())

@@ -18,7 +18,7 @@ use crate::function::Function;
 
 /// The words that start the `samebits` command.
 pub fn program(py: Python) -> PyResult<Vec<OsString>> {
-    Ok(vec![py.import("sys")?.getattr("executable")?.extract()?, "-m".into(), "samebits".into()])
+    py.import("samebits.commands")?.getattr("PROGRAM")?.extract()
 }
 
 /// The settings that keyword arguments give, and the port's name if they give one.
@@ -81,7 +81,7 @@ fn open(port: &Bound<PyAny>, name: &str, jobs: &mut Option<usize>) -> PyResult<B
     }
 }
 
-fn worker(py: Python) -> PyResult<Vec<OsString>> {
+pub fn worker(py: Python) -> PyResult<Vec<OsString>> {
     Ok([program(py)?, vec![cli::WORKER.into()]].concat())
 }
 

@@ -144,6 +144,9 @@ pub enum Error {
     /// A port cannot be checked.
     #[error(transparent)]
     Verify(#[from] crate::verify::VerifyError),
+    /// A cluster cannot be reached, or has not run a shard.
+    #[error("cannot use the cluster: {}", .0.lines().map(plain).collect::<Vec<_>>().join("\n"))]
+    Cluster(String),
     /// A port cannot be written or built.
     #[error(transparent)]
     Port(#[from] crate::PortError),
@@ -210,6 +213,7 @@ impl Error {
             Error::Argument(_) | Error::TooLarge { .. } => "argument",
             Error::Convention { .. } | Error::Decoration(_) => "convention",
             Error::Port(_) => "port",
+            Error::Cluster(_) => "cluster",
             Error::Interrupted => "interrupted",
             Error::Verify(error) => error.kind(),
             Error::AtLine { cause, .. } => cause.kind(),

@@ -97,7 +97,7 @@ pub fn effects<'a>(outcome: &Outcome, out: impl Iterator<Item = &'a Pointed>) ->
         &outcome.result,
         &notes.into_iter().flatten().collect::<Vec<_>>().join("  "),
     );
-    for Pointed { name, after, changed } in out {
+    for Pointed { name, after, changed, .. } in out {
         if let Some(after) = after {
             value_row(&mut table, name, after, if *changed { "changed" } else { "unchanged" });
         }

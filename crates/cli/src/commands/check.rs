@@ -5,16 +5,18 @@ use std::path::PathBuf;
 use clap::Args;
 use samebits::project::{self, Against, Check as One, Checked, Project};
 use samebits::text::count;
-use samebits::verify::{Replay, Report, Verdict, words};
+use samebits::verify::{Port, Replay, Report, Settings, Verdict, words};
 use samebits::{Error, ToJson};
 use serde_json::{Value as Json, json};
 
 use super::verify::{self, Progress};
+use crate::cluster::Cluster;
 use crate::output::{self, Status};
 use crate::table::Table;
 use crate::{findings, shell};
 
 #[derive(Args)]
+#[command(mut_arg("dask", |it| it.conflicts_with_all(["record", "replay"])))]
 pub struct Check {
     /// The project's file or its folder, and then parts of the names of the checks to run [default: samebits.toml, all]
     #[arg(value_name = "FILE|NAME")]
@@ -64,6 +66,8 @@ pub struct Check {
     /// Also write the reports as one page
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
+    #[command(flatten)]
+    cluster: Cluster,
 }
 
 struct Results {
@@ -92,15 +96,25 @@ impl Check {
             .into_iter()
             .try_for_each(|(name, values)| values.iter().try_for_each(|text| project.insist(name, text)))?;
         let checks = self.chosen(&project, parts).map_err(|why| Error::File { path: file.clone(), why })?;
-        let all = checks.into_iter().map(|check| self.run_one(&project, check)).collect();
+        if let Some(run) = self.cluster.own_run() {
+            let check =
+                checks.get(run).ok_or_else(|| Error::Cluster("a worker has another project".into()))?;
+            let (function, mut settings) = project.prepare(check)?;
+            self.adjust(&mut settings);
+            return self.cluster.serve(&function, &self.port(&project, check)?, settings);
+        }
+        let all =
+            checks.into_iter().enumerate().map(|(run, check)| self.run_one(&project, run, check)).collect();
         let results = Results { all, are_recorded: self.record.is_some() };
         let describe = |checked: &Checked, report: &Report| {
             if results.are_recorded {
                 return findings::describe_recorded(report);
             }
             let (file, One { name, binary, .. }) = (file.to_string_lossy(), &checked.check);
-            let mut words =
-                shell::repeated(&["--only", "--binary", "--junit", "--html", "--shard"], &["--json"]);
+            let mut words = shell::repeated(
+                &["--only", "--binary", "--junit", "--html", "--shard", "--dask", "--dask-shards"],
+                &["--json"],
+            );
             words.retain(|word| !self.words.contains(word));
             words.extend([&file, "--only", name, "--binary", binary].map(String::from));
             findings::describe(report, &|_| shell::join(&words))
@@ -157,21 +171,22 @@ impl Check {
         }
     }
 
-    fn run_one(&self, project: &Project, check: &One) -> Checked {
+    fn port(&self, project: &Project, check: &One) -> Result<Box<dyn Port>, Error> {
+        let command = self.against_command.as_deref().map(Against::Command);
+        project.port(check, self.against.as_deref().map(Against::Library).or(command), verify::worker())
+    }
+
+    fn adjust(&self, settings: &mut Settings) {
+        settings.exhaustive &= self.cases.is_none();
+        settings.cases = self.cases.or(settings.cases);
+        settings.seed = self.seed.unwrap_or(settings.seed);
+        settings.shard = self.shard.unwrap_or(settings.shard);
+        settings.jobs = self.jobs.map(usize::from);
+    }
+
+    fn run_one(&self, project: &Project, run: usize, check: &One) -> Checked {
         let progress = Progress::new(&check.name);
-        let other = self
-            .against
-            .as_deref()
-            .map(Against::Library)
-            .or(self.against_command.as_deref().map(Against::Command));
-        let open = || project.port(check, other, verify::worker());
-        let adjust = |settings: &mut samebits::verify::Settings| {
-            settings.exhaustive &= self.cases.is_none();
-            settings.cases = self.cases.or(settings.cases);
-            settings.seed = self.seed.unwrap_or(settings.seed);
-            settings.shard = self.shard.unwrap_or(settings.shard);
-            settings.jobs = self.jobs.map(usize::from);
-        };
+        let (open, adjust) = (|| self.port(project, check), |settings: &mut _| self.adjust(settings));
         let show = |done, total| progress.show(done, total);
         match (&self.record, &self.replay) {
             (Some(folder), _) => project.record(check, folder, adjust, &show),
@@ -179,7 +194,9 @@ impl Check {
                 let replay = Replay { jobs: self.jobs.map(usize::from), ..Replay::default() };
                 project.replay(check, folder, open, &replay, &show)
             }
-            _ => project.run(check, open, adjust, &show),
+            _ => project.run_by(check, open, adjust, |function, port, settings| {
+                self.cluster.verify(run, (function, port, settings), &show)
+            }),
         }
     }
 }

@@ -67,7 +67,7 @@ impl Classes {
             ));
         }
         let Some(format) = self.export else {
-            return Ok(output::answer(&found, json, |found| self.describe(found)));
+            return Ok(output::answer(&found, json, |found| describe(found, self.pattern.as_deref())));
         };
         let chosen = all.with_bases(&found.matching);
         let text = match format {
@@ -77,23 +77,19 @@ impl Classes {
         };
         Ok(output::answer(&Exported(text), json, |exported| exported.0.clone()))
     }
+}
 
-    fn describe(&self, found: &Hierarchy) -> String {
-        match (&self.pattern, found.matching.len()) {
-            _ if found.all.classes.is_empty() => {
-                "no C++ class: the file has neither RTTI nor vtables\n".into()
-            }
-            (Some(pattern), 0) => {
-                format!("none of the {} classes matches {pattern:?}\n", found.all.classes.len())
-            }
-            (None, count) if count > LIST_LIMIT => {
-                format!(
-                    "{}\n{count} classes: give a pattern for their slots, or '*' for all\n",
-                    summary(found)
-                )
-            }
-            _ => found.classes().map(|class| details(found, class)).collect::<Vec<_>>().join("\n"),
+/// The classes that a pattern has found, with their slots unless there are too many.
+pub fn describe(found: &Hierarchy, pattern: Option<&str>) -> String {
+    match (pattern, found.matching.len()) {
+        _ if found.all.classes.is_empty() => "no C++ class: the file has neither RTTI nor vtables\n".into(),
+        (Some(pattern), 0) => {
+            format!("none of the {} classes matches {pattern:?}\n", found.all.classes.len())
         }
+        (None, count) if count > LIST_LIMIT => {
+            format!("{}\n{count} classes: give a pattern for their slots, or '*' for all\n", summary(found))
+        }
+        _ => found.classes().map(|class| details(found, class)).collect::<Vec<_>>().join("\n"),
     }
 }
 

@@ -63,12 +63,14 @@ impl Explain {
         let function = self.at.map_or(self.function, |at| format!("{at:#x}"));
         let explanation = Explanation::read(&self.binary, &function, &options)?;
         explanation.warnings.iter().for_each(|warning| output::tell(format_args!("warning: {warning}")));
-        let limit = |limit| if self.all { usize::MAX } else { limit };
-        Ok(output::answer(&explanation, json, |it| {
-            [signature(it), structures(it), items(it, limit(ITEM_LIMIT)), listing(it, limit(LINE_LIMIT))]
-                .concat()
-        }))
+        Ok(output::answer(&explanation, json, |it| describe(it, self.all)))
     }
+}
+
+/// Without `all`, long lists are cut.
+pub fn describe(it: &Explanation, all: bool) -> String {
+    let limit = |limit| if all { usize::MAX } else { limit };
+    [signature(it), structures(it), items(it, limit(ITEM_LIMIT)), listing(it, limit(LINE_LIMIT))].concat()
 }
 
 fn signature(explanation: &Explanation) -> String {

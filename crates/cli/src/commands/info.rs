@@ -40,17 +40,22 @@ impl Info {
             &self.names.sources(),
         )?;
         names::warn(&info.names);
-        Ok(output::answer(&info, json, |info| match &self.pattern {
-            None => {
-                overview(info)
-                    + &info.audit.as_ref().map(|it| floats(info, it)).unwrap_or_default()
-                    + &names(info, LIST_LIMIT)
-            }
-            Some(pattern) => match names(info, usize::MAX).trim_start() {
-                "" => format!("no export, symbol or import matches {pattern:?}\n"),
-                names => names.into(),
-            },
-        }))
+        Ok(output::answer(&info, json, |info| describe(info, self.pattern.as_deref())))
+    }
+}
+
+/// An overview, or the names that a pattern has found.
+pub fn describe(info: &samebits::Info, pattern: Option<&str>) -> String {
+    match pattern {
+        None => {
+            overview(info)
+                + &info.audit.as_ref().map(|it| floats(info, it)).unwrap_or_default()
+                + &names(info, LIST_LIMIT)
+        }
+        Some(pattern) => match names(info, usize::MAX).trim_start() {
+            "" => format!("no export, symbol or import matches {pattern:?}\n"),
+            names => names.into(),
+        },
     }
 }
 

@@ -37,7 +37,8 @@ impl Port {
     }
 }
 
-fn describe(ported: &Ported) -> String {
+/// What was written, and its verdict.
+pub fn describe(ported: &Ported) -> String {
     let state =
         if ported.report.verdict == Verdict::Match { "wrote and verified" } else { "NOT verified: wrote" };
     let mut text = format!("{state} {} in {:?}\n", ported.function, ported.folder);

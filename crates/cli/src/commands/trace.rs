@@ -117,7 +117,7 @@ impl Trace {
 }
 
 /// With `has_operands`, a float operation shows those in place of its registers.
-fn line(step: &Step, has_operands: bool) -> String {
+pub fn line(step: &Step, has_operands: bool) -> String {
     let has_operands = !step.floats.is_empty() && (has_operands || step.floats[0].name == "compare");
     let floats = step.floats.iter().filter(|_| has_operands).map(ToString::to_string);
     let effects = step
@@ -134,7 +134,8 @@ fn outputs(outcome: &Outcome, indent: &str) -> String {
     effects(outcome, outcome.out.iter()).render(indent)
 }
 
-fn ending(traced: &Traced) -> String {
+/// What follows the steps, unless the guest has failed.
+pub fn ending(traced: &Traced) -> String {
     match &traced.outcome {
         None => "stopped before the call's end\n".into(),
         Some(Err(_)) => String::new(),
@@ -167,7 +168,8 @@ fn provenance(provenance: &Provenance) -> String {
     table.section("each output came from")
 }
 
-fn difference(comparison: &Comparison) -> String {
+/// Where two runs first differ.
+pub fn difference(comparison: &Comparison) -> String {
     let mut text = String::new();
     match &comparison.difference {
         None if comparison.is_same_code => text += "The runs agree at every instruction.\n",

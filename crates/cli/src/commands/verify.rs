@@ -11,6 +11,7 @@ use samebits::{Error, ToJson};
 
 use crate::arguments::Guest;
 use crate::cases::{Choice, Tolerances};
+use crate::cluster::Cluster;
 use crate::output::{self, Status};
 use crate::own::Own;
 use crate::second::{self, Second};
@@ -22,11 +23,12 @@ pub const WORKER: &str = "port-worker";
 /// A shorter run shows no progress.
 const QUIET: Duration = Duration::from_millis(300);
 
-const LONG: &str = "Long runs";
+pub const LONG: &str = "Long runs";
 
 #[derive(Args)]
 #[command(mut_arg("against", |it| it.required_unless_present_any(["against_command", "against_binary"])))]
 #[command(mut_group("Second", |it| it.requires("against_binary").conflicts_with_all(["against", "against_command"])))]
+#[command(mut_arg("dask", |it| it.conflicts_with_all(["arguments", "state", "merge"])))]
 pub struct Verify {
     #[command(flatten)]
     guest: Guest,
@@ -64,6 +66,8 @@ pub struct Verify {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=4096), help_heading = LONG)]
     jobs: Option<u16>,
     #[command(flatten)]
+    cluster: Cluster,
+    #[command(flatten)]
     second: Second,
     #[command(flatten)]
     second_steps: Steps<true>,
@@ -80,10 +84,13 @@ impl Verify {
             Some(second) => second,
             None => &self.port.open(self.symbol.as_deref().unwrap_or_else(|| function.plain_name()))?,
         };
+        if self.cluster.own_run().is_some() {
+            return self.cluster.serve(&function, port, self.settings());
+        }
         let bar = Progress::new("");
         let progress = |done, total| bar.show(done, total);
         let report = match &self.merge.iter().map(Part::read).collect::<Result<Vec<_>, _>>()?[..] {
-            [] => function.verify(port, &self.settings(), &progress),
+            [] => self.cluster.verify(0, (&function, port, &self.settings()), &progress),
             parts => function.merge(port, &self.settings(), parts),
         };
         drop(bar);
@@ -138,6 +145,8 @@ impl Verify {
                 "--html",
                 "--state",
                 "--merge",
+                "--dask",
+                "--dask-shards",
             ],
             &["--exhaustive", "--finite", "--unguided", "--json"],
         );

@@ -43,6 +43,8 @@ pub struct Pointed {
     pub name: String,
     /// The memory, unless the parameter was null or a bare address.
     pub after: Option<Typed>,
+    /// Where that memory is.
+    pub address: Option<u64>,
     /// Whether the call changed it.
     pub changed: bool,
 }
@@ -180,11 +182,12 @@ impl Runner<'_> {
                 out.push(Pointed {
                     name: field.name.clone(),
                     after,
+                    address: Some(pointee.address),
                     changed: *bytes != input[field.input.clone()],
                 });
             }
             if out.len() == before && argument.ty.as_pointer().is_some() {
-                out.push(Pointed { name: argument.name.clone(), after: None, changed: false });
+                out.push(Pointed { name: argument.name.clone(), after: None, address: None, changed: false });
             }
         }
         out

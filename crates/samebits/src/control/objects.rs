@@ -113,9 +113,17 @@ impl Session {
         let found = if ty.is_err() && has_fields { self.binary.class(class)?.cloned() } else { None };
         let is_blank = found.is_some() && matches!(&expression.arguments()[..], [] | ["0"]);
         let ty = if has_fields && !is_blank { Some(ty?) } else { ty.ok() };
+        let size = ty.as_ref().map_or(ROOM, Type::size);
+        // Debug information may know the class, as that of the constructor's `this`.
+        let ty = ty.or_else(|| {
+            let prototype = self.function(&format!("{:#x}", constructor.as_ref()?.address)).ok()?.prototype;
+            let own =
+                prototype.declarations.pointee(prototype.signature.parameters.first()?.ty.as_pointer()?);
+            (own.is_complete() && own.size() <= size).then_some(own)
+        });
         let allocator = Allocator::of(&self.binary)?;
         let address = self.with_heap(allocator, |heap| {
-            let address = place(heap, &vec![0; ty.as_ref().map_or(ROOM, Type::size)])?;
+            let address = place(heap, &vec![0; size])?;
             for table in found.iter().flat_map(|class| &class.vtables) {
                 heap.0
                     .write_word(address.wrapping_add(table.offset.unwrap_or(0)), table.address)

@@ -192,6 +192,14 @@ impl Session {
         self.declare(name, address, variable.ty)
     }
 
+    /// The same for an object, so that places can name its members.
+    pub fn view_object(&mut self, name: &str, object: &crate::Object) -> Result<(), Error> {
+        match &object.ty {
+            Some(ty) => self.declare(name, object.address, ty.clone()),
+            None => self.view(name, &format!("{:#x}: {}", object.address, object.class)),
+        }
+    }
+
     fn declare(&mut self, name: &str, address: u64, ty: abi::Type) -> Result<(), Error> {
         self.name(name, format!("bits:{address:x}"))?;
         let state = self.state();
@@ -228,7 +236,16 @@ impl Session {
             return Err(ControlError::Foreign.into());
         }
         let call = |session: &mut Session| {
-            let prepared = session.prepare(function, arguments, 0)?;
+            let prepared = session.prepare(function, arguments, 0).map_err(|error| match error {
+                Error::TooLarge { place: "memory", limit } if session.state().kept_arguments > limit / 2 => {
+                    Error::Object(
+                        "the session has no room for more arguments, since it keeps what every call's pointers \
+                         lead to; make one object in it, and give each call that address"
+                            .into(),
+                    )
+                }
+                other => other,
+            })?;
             session.run(&prepared).map(|outcome| (prepared, outcome))
         };
         let makes_objects = arguments.iter().any(|text| Expression::parse(text.as_ref()).is_some());

@@ -66,11 +66,22 @@ impl Project {
         adjust: impl FnOnce(&mut Settings),
         progress: &(dyn Fn(u64, u64) + Sync),
     ) -> Checked {
+        self.run_by(check, open, adjust, |function, port, settings| function.verify(port, settings, progress))
+    }
+
+    /// The same, with `verify` in place of [`Function::verify`]. It may spread the cases over machines.
+    pub fn run_by<P: Port>(
+        &self,
+        check: &Check,
+        open: impl FnOnce() -> Result<P, Error>,
+        adjust: impl FnOnce(&mut Settings),
+        verify: impl FnOnce(&Function, &dyn Port, &Settings) -> Result<Report, Error>,
+    ) -> Checked {
         self.timed(check, || {
             let (function, mut settings) = self.prepare(check)?;
             adjust(&mut settings);
             let port = open()?;
-            self.with_kept(check, &function, &port, &settings, || function.verify(&port, &settings, progress))
+            self.with_kept(check, &function, &port, &settings, || verify(&function, &port, &settings))
         })
     }
 
