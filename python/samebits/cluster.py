@@ -93,6 +93,8 @@ def _connect(address: str) -> Any:
         import distributed
     except ImportError:
         raise ImportError("Dask is not installed; run `pip install distributed`") from None
+    # A client that fails on its address takes a minute to close.
+    distributed.comm.addressing.resolve_address(address)
     client: Any = distributed.Client(address, set_as_default=False)  # type: ignore[no-untyped-call]
     if not client.nthreads():
         print("note: the cluster has no worker yet; waiting for one", file=sys.stderr)

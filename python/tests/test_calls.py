@@ -68,7 +68,7 @@ def test_texts_and_bytes(tmp_path):
     # xor eax, eax; loop: cmp byte [rdi+rax], 0; je end; xor byte [rdi+rax], 32; inc eax; jmp loop; end: ret
     (tmp_path / "code").write_bytes(bytes.fromhex("31c0803c0700740880340720ffc0ebf2c3"))
     code = samebits.load(tmp_path / "code", raw="linux64", base=0x400000)
-    swap_case = code.function("int f(char *text)", at=0x400000)
+    swap_case = code.function("int f(char *text)")
     buffer = bytearray(b"aB\0c")
     assert [swap_case("héllo"), swap_case(b"ab"), swap_case(buffer), swap_case("")] == [6, 2, 2, 0]
     assert buffer == b"Ab\0c"

@@ -104,3 +104,10 @@ def test_the_command_refuses_a_program(client, tmp_path):
     status, answer = command(tmp_path, *words, "--dask", client.scheduler.address)
     assert status == 2
     assert "this kind of port" in answer["error"]["message"]
+
+
+def test_the_command_names_a_bad_address(libraries, tmp_path):
+    words = ["verify", BIN / "game-x64.dll", "float ease(float t)", "--against", libraries["port"]]
+    status, answer = command(tmp_path, *words, "--dask=tpc://127.0.0.1")
+    assert (status, answer["error"]["kind"]) == (2, "cluster")
+    assert "tpc" in answer["error"]["message"]

@@ -103,7 +103,7 @@ impl Binary {
         slot: Option<Bound<PyAny>>,
     ) -> PyResult<Function> {
         let (py, Binary { inner, hooks, recipe: own }) = (this.py(), this.get());
-        let found = match (at, &slot) {
+        let found = match (at.or(inner.options().raw.map(|(_, base)| base)), &slot) {
             (None, None) => inner.function(prototype),
             (Some(at), None) => inner.function_at(prototype, at),
             (None, Some(slot)) => {
