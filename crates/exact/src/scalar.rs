@@ -17,13 +17,27 @@ use crate::{F32, Native, Sse, Vendor};
 
 type Plain<T> = Sse<T, 0x1F80>;
 
+/// The host's instruction for a conversion to an integer, or else the other way.
+macro_rules! converted {
+    ($instruction:ident($set:ident($value:ident)), $otherwise:expr) => {
+        cfg_select! {
+            all(target_arch = "x86_64", target_feature = "sse2") => {{
+                use core::arch::x86_64::{$instruction, $set};
+                // SAFETY: the target has SSE2.
+                unsafe { $instruction($set($value)) }
+            }}
+            _ => $otherwise,
+        }
+    };
+}
+
 macro_rules! conversions {
-    ($($rounding:ident, $truncating:ident: $float:ty => $integer:ty, $method:ident;)*) => {$(
+    ($($rounding:ident = $round:ident, $truncating:ident = $cut:ident: $set:ident $float:ty => $integer:ty, $method:ident;)*) => {$(
         /// Rounds to the nearest integer, and to even on a tie. A NaN or a value out of range gives
         #[doc = concat!("`", stringify!($integer), "::MIN`.")]
         #[inline]
         pub fn $rounding(value: $float) -> $integer {
-            Plain::new(value).$method()
+            converted!($round($set(value)), Plain::new(value).$method())
         }
 
         /// Truncates to an integer. A NaN or a value out of range gives
@@ -31,16 +45,43 @@ macro_rules! conversions {
         #[inline]
         pub fn $truncating(value: $float) -> $integer {
             // Below the range `as` saturates to the same value.
-            if value < -(<$integer>::MIN as $float) { value as $integer } else { <$integer>::MIN }
+            converted!(
+                $cut($set(value)),
+                if value < -(<$integer>::MIN as $float) { value as $integer } else { <$integer>::MIN }
+            )
         }
     )*};
 }
 
 conversions! {
-    cvtss2si, cvttss2si: f32 => i32, to_i32;
-    cvtsd2si, cvttsd2si: f64 => i32, to_i32;
-    cvtss2si64, cvttss2si64: f32 => i64, to_i64;
-    cvtsd2si64, cvttsd2si64: f64 => i64, to_i64;
+    cvtss2si = _mm_cvtss_si32, cvttss2si = _mm_cvttss_si32: _mm_set1_ps f32 => i32, to_i32;
+    cvtsd2si = _mm_cvtsd_si32, cvttsd2si = _mm_cvttsd_si32: _mm_set1_pd f64 => i32, to_i32;
+    cvtss2si64 = _mm_cvtss_si64, cvttss2si64 = _mm_cvttss_si64: _mm_set1_ps f32 => i64, to_i64;
+    cvtsd2si64 = _mm_cvtsd_si64, cvttsd2si64 = _mm_cvttsd_si64: _mm_set1_pd f64 => i64, to_i64;
+}
+
+/// Widens. A NaN keeps its sign and its payload, and becomes quiet.
+#[inline]
+pub fn cvtss2sd(value: f32) -> f64 {
+    cfg_select! {
+        all(target_arch = "x86_64", target_feature = "sse2", not(target_feature = "avx")) => {
+            use core::arch::x86_64::{_mm_castps_pd, _mm_cvtsd_f64, _mm_set1_ps};
+            let wide;
+            // SAFETY: the target has SSE2, and the instruction touches only this register. It keeps the upper half,
+            // so in any other register it would wait for whatever wrote that last.
+            unsafe {
+                core::arch::asm!(
+                    "cvtss2sd {0}, {0}", inout(xmm_reg) _mm_set1_ps(value) => wide,
+                    options(pure, nomem, nostack, preserves_flags),
+                );
+                _mm_cvtsd_f64(_mm_castps_pd(wide))
+            }
+        }
+        _ => match value.is_nan() {
+            true => crate::Env::from_mxcsr(0x1F80).convert::<_, crate::F64>(F32::from(value)).0.into(),
+            false => value.into(),
+        },
+    }
 }
 
 macro_rules! extremes {

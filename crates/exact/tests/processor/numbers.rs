@@ -142,6 +142,7 @@ fn scalar_functions() {
         let ((a, b), c, d) =
             (operands::pair::<F32>(rng), operands::one::<F32>(rng), operands::one::<F64>(rng));
         let (x, y, z, w) = (f32::from(a), f32::from(b), f32::from(c), f64::from(d));
+        assert_eq!(F64::from(scalar::cvtss2sd(x)), env.convert::<_, F64>(a).0);
         assert_eq!(
             [scalar::cvttss2si(x).into(), scalar::cvttss2si64(x)],
             [32, 64].map(|bits| truncating.to_int(a, bits).0)

@@ -1,11 +1,11 @@
 //! Undoing what compilers do to loops: moving the test to the end, and counting bytes.
 
 use ir::passes::Flow;
-use ir::{BinaryOp, Op, Value};
+use ir::{BinaryOp, Cond, Op, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::structure::body_of;
-use super::{Block, Edge, Effect, End, Function};
+use super::{Block, Edge, End, Function};
 use crate::graph::{Facts, Linear, Source};
 
 /// Moves the test of one loop to its start. Tells whether there was one.
@@ -112,9 +112,7 @@ pub fn count_elements(function: &mut Function) -> bool {
         .into_iter()
         .filter_map(|it| if let Op::Load(index) = function.graph.op(it) { Some(index) } else { None });
     let effects = function.blocks.iter().flat_map(|it| &it.effects);
-    let others = effects.filter_map(|it| {
-        if let Effect::Read { index, .. } | Effect::Write { index, .. } = it { Some(*index) } else { None }
-    });
+    let others = effects.filter_map(|it| Some(it.access()?.1));
     let quotients: Vec<_> = (loads.chain(others))
         .filter_map(|index| {
             let Op::Binary(BinaryOp::DivUnsigned, bytes, size) = function.graph.op(index) else {
@@ -141,7 +139,7 @@ fn rescale(
     size: i64,
     quotients: &[(Value, Linear, i64)],
 ) -> Option<()> {
-    let (incoming, graph) = (function.incoming(), &mut function.graph);
+    let (incoming, tests, graph) = (function.incoming(), function.values(), &mut function.graph);
     // Each phi is `size` times a new one, plus a rest.
     let (mut web, mut pending) = (FxHashMap::<Value, (Value, i64)>::default(), vec![bytes.clone()]);
     let origin = if is_absolute(bytes) { bytes.constant.wrapping_neg() / size * size } else { 0 };
@@ -195,6 +193,28 @@ fn rescale(
             let new = graph.divide(&sum, *size);
             graph.substitute([new], &mut map);
             indices.push((*index, map[&new]));
+        }
+    }
+    for test in tests {
+        let Op::Compare(cond @ (Cond::Eq | Cond::Ne), a, b) = graph.op(test) else { continue };
+        let [a, b] = [a, b].map(|it| graph.linear(it));
+        let counts = |it: &Linear| it.terms.iter().any(|it| web.contains_key(&it.0));
+        // No offset in an array wraps, and no product of 32 bits does in 64.
+        let is_small = |it: &(Value, i64)| {
+            web.contains_key(&it.0)
+                || a.ty == Type::I64 && graph.possible(it.0) >> 32 == 0 && it.1.unsigned_abs() >> 30 == 0
+        };
+        if counts(&a) != counts(&b)
+            && a.terms.iter().chain(&b.terms).all(is_small)
+            && let Some((a, b)) = renewed(&a).zip(renewed(&b))
+            && let rest = a.constant.rem_euclid(size)
+            && let sides = [a.plus(-rest), b.plus(-rest)]
+            && sides.iter().all(|it| it.is_multiple_of(size))
+        {
+            let [a, b] = sides.map(|it| graph.divide(&it, size));
+            let new = graph.compare(cond, a, b);
+            graph.substitute([new], &mut map);
+            indices.push((test, map[&new]));
         }
     }
     map.extend(indices);

@@ -5,8 +5,10 @@ mod loops;
 mod phis;
 mod reads;
 pub mod schedule;
+pub mod stores;
 pub mod structure;
 pub mod tree;
+pub mod updates;
 mod variables;
 
 use std::rc::Rc;
@@ -55,6 +57,7 @@ pub enum Effect {
         member: Rc<Place>,
         value: Value,
     },
+    Update(updates::Update),
     /// The original stops if the condition holds.
     Check(Value, String),
     Call {
@@ -92,6 +95,19 @@ impl Effect {
             Effect::Read { index: value, .. } | Effect::Check(value, _) => vec![value],
             Effect::Write { index, value, .. } => vec![index, value],
             Effect::Call { arguments, .. } => arguments.iter_mut().collect(),
+            Effect::Update(updates::Update { runs, count, formula }) => {
+                runs.iter_mut().map(|it| &mut it.start).chain([count, formula]).collect()
+            }
+        }
+    }
+
+    /// The array, the index and the member that it reads or writes.
+    pub fn access(&self) -> Option<(usize, Value, &Rc<Place>)> {
+        match self {
+            Effect::Read { array, index, member, .. } | Effect::Write { array, index, member, .. } => {
+                Some((*array, *index, member))
+            }
+            _ => None,
         }
     }
 
@@ -175,9 +191,15 @@ pub fn simplify(function: &mut Function) {
 
 /// Gives a function the shape that a person would, and makes it ready to be written.
 pub fn tidy(function: &mut Function) {
-    while loops::count_elements(function) || loops::test_first(function) || branches::absorb_tail(function) {
+    while loops::count_elements(function)
+        || stores::forward(function)
+        || updates::reroll(function)
+        || loops::test_first(function)
+        || branches::absorb_tail(function)
+    {
         simplify(function);
     }
+    stores::gather(function);
     phis::settle_garbage(function);
     branches::split_edges(function);
 }

@@ -18,14 +18,18 @@ pub struct Schedule {
     pub parents: Vec<usize>,
     /// For each block, the values that get a variable there, each after its operands.
     pub bound: Vec<Vec<Value>>,
+    /// For each block, the entries and the unchanging elements that it reads.
+    pub loads: Vec<Vec<Value>>,
 }
 
 impl Schedule {
     pub fn new(function: &Function) -> Schedule {
         let flow = function.flow();
         let (parents, bound) = (flow.immediate_dominators(), vec![Vec::new(); function.blocks.len()]);
-        let (mut schedule, mut uses) =
-            (Schedule { flow, parents, bound }, FxHashMap::<Value, Vec<usize>>::default());
+        let (mut schedule, mut uses) = (
+            Schedule { flow, parents, loads: bound.clone(), bound },
+            FxHashMap::<Value, Vec<usize>>::default(),
+        );
         for (at, block) in function.blocks.iter().enumerate() {
             block.uses().into_iter().for_each(|it| uses.entry(it).or_default().push(at));
         }
@@ -39,6 +43,9 @@ impl Schedule {
                     if own != [&home] {
                         schedule.bound[home].push(value);
                     }
+                }
+                if matches!(function.graph.op(value), Op::Load(_)) {
+                    homes.iter().for_each(|&it| schedule.loads[it].push(value));
                 }
                 blocks = homes;
             }
@@ -59,10 +66,10 @@ impl Schedule {
         while !blocks.iter().all(|&it| self.flow.dominates(top, it)) {
             top = self.parents[top];
         }
-        // The test of a `while` stands alone.
+        // The test of a `while` stands alone, unless the loop's work would have to be written again after it.
         let is_test =
             self.flow.is_loop_head(top) && function.blocks[top].edges.len() > 1 && !blocks.contains(&top);
-        if !is_test && self.is_needed_from(function, top, &blocks) {
+        if (!is_test || is_risky(function, value)) && self.is_needed_from(function, top, &blocks) {
             return vec![top];
         }
         let mut groups = BTreeMap::<usize, Vec<usize>>::new();

@@ -207,7 +207,7 @@ impl Printer {
         match statement {
             Line(text) | Value(text) => self.text += text,
             Assign(names, value) if let [name] = &names[..] => self.text += &assignment(name, value),
-            Assign(names, value) => _ = write!(self.text, "({}) = {value};", names.join(", ")),
+            Assign(names, value) => _ = write!(self.text, "{} = {value};", pattern(names, value)),
             Let(pattern, None) => _ = write!(self.text, "let {pattern};"),
             Let(pattern, Some(value)) => {
                 _ = write!(self.text, "let {pattern} = ");
@@ -260,6 +260,11 @@ impl Printer {
             Panic(message) => _ = write!(self.text, "panic!({});", quoted(message)),
         }
     }
+}
+
+/// What takes a value apart, which is a tuple or else an array.
+pub fn pattern(names: &[String], value: &str) -> String {
+    if value.starts_with('(') { format!("({})", names.join(", ")) } else { format!("[{}]", names.join(", ")) }
 }
 
 /// A message for `panic!`.

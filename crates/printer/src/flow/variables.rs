@@ -60,6 +60,18 @@ fn declare_in(statements: &mut Vec<Statement>, names: Vec<String>) {
         }
         let pattern =
             |(is_mutable, name): &(bool, String)| format!("{}{name}", if *is_mutable { "mut " } else { "" });
+        if let Statement::Assign(own, value) = &statement
+            && own.len() > 1
+            && own.len() == names.len()
+        {
+            let parts: Vec<_> =
+                own.iter().flat_map(|own| names.iter().find(|it| it.1 == *own)).map(pattern).collect();
+            if parts.len() == own.len() {
+                let given = Statement::Value(value.clone());
+                statements.push(Statement::Let(super::tree::pattern(&parts, value), Some(given.into())));
+                continue;
+            }
+        }
         let given = names.iter().position(|it| gives(&statement, &it.1)).map(|it| names.remove(it));
         statements.extend(names.iter().map(|it| Statement::Let(pattern(it), None)));
         statements.push(match given {

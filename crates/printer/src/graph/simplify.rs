@@ -39,6 +39,10 @@ impl Graph {
                 Op::Binary(Shr, a, b) if let Some(n) = self.count(b) => {
                     (!(self.possible(a) >> n), of(a).1 >> n)
                 }
+                Op::Binary(op @ (Add | Sub | Mul), a, b) => {
+                    let [a, b] = [a, b].map(|it| of(it).0.trailing_ones());
+                    (!u128::MAX.unbounded_shl(if op == Mul { a + b } else { a.min(b) }), 0)
+                }
                 Op::Select(_, a, b) => (of(a).0 & of(b).0, of(a).1 & of(b).1),
                 Op::Order(.., table) => (!table.0.iter().fold(0, |bits, &it| bits | u128::from(it)), 0),
                 _ => (0, 0),
@@ -173,6 +177,13 @@ impl Graph {
         let lean = self.under(whole, ty.mask());
         if lean != whole {
             return Some(self.resize(ty, lean));
+        } else if ty.bits() < 32
+            && self.ty(whole) == Type::I64
+            && self.is_narrow(whole, Type::I32, 6)
+            && matches!(self.op(whole), Op::Select(..))
+        {
+            let half = self.resize(Type::I32, whole);
+            return Some(self.resize(ty, half));
         } else if !self.is_narrow(whole, ty, 6) {
             return None;
         }
@@ -234,6 +245,11 @@ impl Graph {
             (Shl | Shr | Sar, _) if n == 0 => Some(a),
             (Sar, _) if self.possible(a) & sign == 0 => Some(self.with(Shr, a, bits)),
             (Shr, Op::Binary(Shl, x, y)) if self.count(y) == Some(n) => Some(self.with(And, x, all >> n)),
+            // How vectors widen a lane with its sign.
+            (Sar, Op::Binary(Shl, x, y)) if self.count(y) == Some(n) && (ty.bits() - n).is_multiple_of(8) => {
+                let narrow = self.resize(Type::integer((ty.bits() - n) as usize / 8)?, x);
+                Some(self.unary(ty, SignExtend, narrow))
+            }
             (Shr | Shl, Op::Binary(inner, x, y)) if inner == op && self.count(y)? + n < ty.bits() => {
                 Some(self.with(op, x, (self.count(y)? + n).into()))
             }
@@ -309,6 +325,17 @@ impl Graph {
         let ty = self.ty(a);
         if let Some(simpler) = self.compare_pointers(cond, a, b) {
             return Some(simpler);
+        } else if matches!(cond, Cond::Less | Cond::LessOrEq) {
+            let narrow =
+                |it| if let Op::Unary(SignExtend, inner) = self.op(it) { Some(self.ty(inner)) } else { None };
+            let own = narrow(a).or(narrow(b)).filter(|&it| it == Type::I32)?;
+            let fits = |it| {
+                narrow(it) == Some(own) || self.bits(it).is_some_and(|it| own.signed(it) == ty.signed(it))
+            };
+            return (fits(a) && fits(b)).then(|| {
+                let (a, b) = (self.resize(own, a), self.resize(own, b));
+                self.compare(cond, a, b)
+            });
         } else if !matches!(cond, Cond::Eq | Cond::Ne) {
             return None;
         } else if self.bits(a).is_some() {

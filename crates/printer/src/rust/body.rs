@@ -2,60 +2,77 @@
 
 use std::collections::BTreeSet;
 
-use ir::{BinaryOp, FloatKind, Op, Type, UnaryOp, Value};
+use ir::Value;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::Program;
 use super::names::{self, Names};
+use super::nans::{Care, Cold};
 use super::parameters::Parameter;
-use super::text::{Expression, atom, literal, typed_literal};
-use super::{Program, float};
+use super::text::{Expression, atom, literal};
 use crate::Refusal;
 use crate::flow::schedule::Schedule;
+use crate::flow::stores::stored_float;
 use crate::flow::structure::{self, Choice, Text};
 use crate::flow::tree::{self, Condition, Statement};
 use crate::flow::{Block, Callee, Edge, Effect, End};
-use crate::graph::{Graph, Source};
-use crate::interface::{Form, Number, Place};
+use crate::graph::Graph;
+use crate::interface::{Number, Place};
 
-/// An operand that is longer than this gets a variable.
-const OPERAND_LIMIT: usize = 72;
+/// What the bodies of a port need beside them.
+#[derive(Default)]
+pub struct Needs {
+    /// The definitions of the type aliases in use.
+    pub aliases: BTreeSet<String>,
+    pub cold: Cold,
+}
 
 pub struct Body<'a> {
     pub program: &'a Program<'a>,
     pub graph: &'a Graph,
-    /// The call that gives the answer if a NaN is met. Without one, every operation is exact.
-    pub fallback: Option<&'a str>,
-    /// Whether each formula looks after its own NaN, since the function cannot start again.
-    pub checks_each: bool,
-    /// The definitions of the type aliases in use.
+    pub parameters: &'a [Parameter],
+    pub schedule: &'a Schedule,
+    pub care: Care<'a>,
     pub aliases: &'a mut BTreeSet<String>,
-    parameters: &'a [Parameter],
-    /// The variables that only name an element or a routine's result.
-    reads: FxHashSet<String>,
-    schedule: &'a Schedule,
-    names: Names,
+    pub cold: &'a mut Cold,
+    /// The floats whose NaNs may have other bits than the original's.
+    pub tainted: FxHashSet<Value>,
+    /// Those that are known to be right, from a block on.
+    pub checked: FxHashSet<(Value, usize)>,
+    /// The variables that only name an element or a call's result.
+    pub reads: FxHashSet<String>,
+    pub names: Names,
     /// The variables that hold each value, with the block from which on they do.
-    variables: FxHashMap<Value, Vec<(usize, String)>>,
-    /// The values that are known to be no NaN, from a block on.
-    checked: FxHashSet<(Value, usize)>,
-    at: usize,
-    statements: Vec<Statement>,
-    refusal: Option<Refusal>,
+    pub variables: FxHashMap<Value, Vec<(usize, String)>>,
+    /// The values that get a variable here, in order.
+    pub shared: Vec<Value>,
+    /// The values that only a closure computes.
+    pub in_closures: FxHashSet<Value>,
+    /// The slice and the position by which this block names an element, by its array and index.
+    pub windows: FxHashMap<(usize, Value), (String, usize)>,
+    /// The block being written, and its statements so far.
+    pub at: usize,
+    pub statements: Vec<Statement>,
+    pub refusal: Option<Refusal>,
 }
 
 pub fn write(
     program: &Program,
     parameters: &[Parameter],
     schedule: &Schedule,
-    fallback: Option<&str>,
-    aliases: &mut BTreeSet<String>,
+    care: Care,
+    Needs { aliases, cold }: &mut Needs,
 ) -> Result<String, Refusal> {
     let function = program.function;
     let mut body = Body {
         program,
         graph: &function.graph,
-        checks_each: !program.can_restart(),
-        fallback,
+        care,
+        cold,
+        tainted: care.tainted(function, &program.values),
+        shared: Vec::new(),
+        windows: FxHashMap::default(),
+        in_closures: FxHashSet::default(),
         aliases,
         parameters,
         reads: FxHashSet::default(),
@@ -72,7 +89,7 @@ pub fn write(
     }
     let mut texts: Vec<_> = function.blocks.iter().map(|_| Text::default()).collect();
     for &at in &schedule.flow.order {
-        body.at = at;
+        (body.at, body.shared) = (at, schedule.bound[at].clone());
         texts[at] = body.block(&function.blocks[at]);
     }
     // An inner call may write what was read.
@@ -99,9 +116,16 @@ impl Body<'_> {
     }
 
     fn block(&mut self, block: &Block) -> Text {
-        block.effects.iter().for_each(|it| self.effect(it));
+        let graph = self.graph;
+        self.open_windows();
+        for run in block.effects.chunk_by(|a, b| [a, b].iter().all(|it| stored_float(graph, it).is_some())) {
+            self.check(&Vec::from_iter(run.iter().filter_map(|it| stored_float(graph, it))));
+            run.iter().for_each(|it| self.effect(it));
+        }
         for &value in &self.schedule.bound[self.at] {
-            self.bind(value);
+            if !self.in_closures.contains(&value) {
+                self.bind(value);
+            }
         }
         let choice = match &block.end {
             End::Branch(condition) => {
@@ -135,104 +159,12 @@ impl Body<'_> {
         Text { statements: std::mem::take(&mut self.statements), choice }
     }
 
-    fn effect(&mut self, effect: &Effect) {
-        let statement = match effect {
-            Effect::Read { result, array, index, member } => {
-                let (element, name) = (self.element(*array, *index, member), self.name(*result));
-                self.reads.insert(name.clone());
-                Statement::Assign(vec![name], element.text)
-            }
-            Effect::Write { array, index, member, value } => {
-                let value = self.observed(*value, member.number.signed);
-                let place = self.element(*array, *index, member).text;
-                let depth = if self.graph.bits(*index).is_some() {
-                    0
-                } else {
-                    self.program.dimensions[*array].len().saturating_sub(1)
-                };
-                let (whole, index) = place.split_at(self.program.arrays[*array].len());
-                Statement::Line(tree::assignment(
-                    &(format!("{whole}{}", index.replacen("flattened()", "flattened_mut()", depth))),
-                    &value.text,
-                ))
-            }
-            Effect::Check(condition, message) => Statement::Line(format!(
-                "assert!({}, {});",
-                self.condition(*condition, false),
-                tree::quoted(message)
-            )),
-            Effect::Call { result, callee, arguments } => {
-                let (name, numbers) = self.program.callee(*callee);
-                self.check(arguments);
-                let arguments: Vec<_> = match callee {
-                    Callee::Itself => {
-                        self.parameters.iter().map(|it| self.handed_on(it, arguments, &numbers)).collect()
-                    }
-                    _ => {
-                        arguments.iter().zip(numbers).map(|(&it, number)| self.argument(it, number)).collect()
-                    }
-                };
-                let call = format!("{name}({})", arguments.join(", "));
-                match result.filter(|it| self.program.values.binary_search(it).is_ok()) {
-                    Some(result) => {
-                        let name = self.name(result);
-                        self.reads.extend(matches!(callee, Callee::Routine(_)).then(|| name.clone()));
-                        Statement::Assign(vec![name], call)
-                    }
-                    None => Statement::Line(call + ";"),
-                }
-            }
-        };
-        self.statements.push(statement);
-    }
-
-    /// An argument with which the function calls itself.
-    fn handed_on(&mut self, parameter: &Parameter, arguments: &[Value], numbers: &[Number]) -> String {
-        let regions = &self.program.interface.regions;
-        match regions.iter().position(|it| it.name == parameter.name).filter(|&it| it < arguments.len()) {
-            Some(at) if matches!(regions[at].shape.form, Form::Number(..)) => {
-                self.argument(arguments[at], numbers[at])
-            }
-            Some(at) if self.graph.bits(arguments[at]) != Some(0) => {
-                let borrow = if parameter.ty.contains("&mut") { "&mut " } else { "&" };
-                let rest = format!("{borrow}{}[{}..]", parameter.name, self.index(arguments[at]));
-                if parameter.opening.is_empty() { rest } else { format!("Some({rest})") }
-            }
-            _ => parameter.onward.clone(),
-        }
-    }
-
-    fn argument(&mut self, value: Value, number: Number) -> String {
-        let text = self.observed(value, number.signed);
-        match number.ty {
-            ty if ty == self.graph.ty(value) => text.text,
-            Type::Bool => text.infix("!=", &atom("0")).text,
-            _ => text.cast(number.name()).text,
-        }
-    }
-
-    pub fn element(&mut self, array: usize, index: Value, member: &Place) -> Expression {
-        let dimensions = &self.program.dimensions[array];
-        let position = match self.graph.bits(index) {
-            Some(mut rest) if dimensions.len() > 1 => {
-                dimensions.iter().rev().fold(String::new(), |inner, &count| {
-                    let own = rest % count as u128;
-                    rest /= count as u128;
-                    format!("[{own}]{inner}")
-                })
-            }
-            _ => format!(
-                "{}[{}]",
-                ".as_flattened()".repeat(dimensions.len().saturating_sub(1)),
-                self.index(index)
-            ),
-        };
-        atom(format!("{}{position}{}", self.program.arrays[array], member.text))
-    }
-
     /// Sets the phis of an edge's block, each before the old value of another is lost.
     fn pass(&mut self, edge: &Edge) {
         let phis = &self.program.function.blocks[edge.to].phis;
+        if self.care == Care::Repair {
+            self.check(&edge.arguments);
+        }
         let mut moves = Vec::new();
         for (&phi, &argument) in phis.iter().zip(&edge.arguments).filter(|it| it.0 != it.1) {
             moves.push((
@@ -259,7 +191,7 @@ impl Body<'_> {
     /// Every NaN is looked for before anything is written, so that the fallback starts from the same inputs.
     fn finish(&mut self, result: &[Value], writes: &[(std::rc::Rc<Place>, Value)]) {
         let shape = self.program.result();
-        if let (&[only], [], Some(fallback), Some(shape)) = (result, writes, self.fallback, shape)
+        if let (&[only], [], Care::Restart(fallback), Some(shape)) = (result, writes, self.care, shape)
             && self.is_unchecked(only)
             && shape.name.starts_with('f')
         {
@@ -288,209 +220,7 @@ impl Body<'_> {
         );
         self.statements.push(Statement::Return(shape.map(|it| it.literal(&mut texts)).unwrap_or_default()));
     }
-
-    fn is_unchecked(&self, value: Value) -> bool {
-        let mut blocks =
-            std::iter::successors(Some(self.at), |&it| (it != 0).then(|| self.schedule.parents[it]));
-        self.fallback.is_some()
-            && self.program.tainted.contains(&value)
-            && !blocks.any(|it| self.checked.contains(&(value, it)))
-    }
-
-    /// Leaves for the fallback if any of the values is a NaN whose bits Rust does not promise.
-    pub fn check(&mut self, values: &[Value]) {
-        let mut tests = Vec::new();
-        for &value in values {
-            if self.is_unchecked(value) {
-                let name = self.bind(value);
-                tests.push(format!(
-                    "{name}{}.is_nan()",
-                    if self.graph.ty(value) == Type::F80 { ".to_f64()" } else { "" }
-                ));
-                self.checked.insert((value, self.at));
-            }
-        }
-        if let Some(fallback) = self.fallback.filter(|_| !tests.is_empty()) {
-            let test = tests.join(" || ");
-            let leave = vec![Statement::Return(fallback.into())];
-            self.statements.push(Statement::If(
-                Condition(test.clone(), format!("!({test})")),
-                leave,
-                Vec::new(),
-            ));
-        }
-    }
-
-    /// A value whose every bit matters.
-    pub fn observed(&mut self, value: Value, signed: bool) -> Expression {
-        self.check(&[value]);
-        self.plain(value, signed)
-    }
-
-    fn variable(&self, value: Value) -> Option<&str> {
-        self.variables
-            .get(&value)?
-            .iter()
-            .find(|it| self.schedule.flow.dominates(it.0, self.at))
-            .map(|it| &*it.1)
-    }
-
-    /// Whether a value is written where it is used.
-    pub fn is_inline(&self, value: Value) -> bool {
-        self.variable(value).is_none() && self.schedule.bound[self.at].binary_search(&value).is_err()
-    }
-
-    fn name(&mut self, value: Value) -> String {
-        let name = self
-            .names
-            .fresh(&self.program.hints.get(&value).cloned().unwrap_or_else(|| self.kind_of(value).into()));
-        self.variables.entry(value).or_default().push((self.at, name.clone()));
-        name
-    }
-
-    fn kind_of(&self, value: Value) -> &'static str {
-        use BinaryOp::*;
-        match self.graph.op(value) {
-            _ if self.graph.ty(value) == Type::Bool => "holds",
-            Op::Float(op, [a, b, _]) => match op.kind {
-                FloatKind::Mul if a == b => "square",
-                kind => float::noun(kind, op.to.bits() > op.from.bits()),
-            },
-            Op::Binary(Add, ..) => "sum",
-            Op::Binary(Sub, ..) => "difference",
-            Op::Binary(Mul | MulHighSigned | MulHighUnsigned, ..) => "product",
-            Op::Binary(DivSigned | DivUnsigned, ..) => "quotient",
-            Op::Binary(RemSigned | RemUnsigned, ..) => "remainder",
-            Op::Binary(Shl | Shr | Sar, ..) => "shifted",
-            Op::Binary(And, ..) => "masked",
-            Op::Unary(UnaryOp::ClearSign, _) => "magnitude",
-            Op::Unary(UnaryOp::FlipSign, _) => "negated",
-            Op::Select(..) => "chosen",
-            Op::Load(_) => "entry",
-            Op::Binary(..) | Op::Unary(..) | Op::Extract(..) if self.graph.ty(value).is_integer() => "bits",
-            _ if self.graph.ty(value).is_integer() => "n",
-            _ => "value",
-        }
-    }
-
-    /// Gives a value a variable, unless it has one.
-    pub fn bind(&mut self, value: Value) -> String {
-        self.variable(value).map(String::from).unwrap_or_else(|| {
-            let expression = self.spell(value);
-            self.bind_to(value, expression)
-        })
-    }
-
-    fn bind_to(&mut self, value: Value, expression: Expression) -> String {
-        let name = self.name(value);
-        self.statements.push(Statement::Assign(vec![name.clone()], expression.text));
-        name
-    }
-
-    /// A value in its own type.
-    pub fn value(&mut self, value: Value) -> Expression {
-        if self.is_inline(value) { self.spell(value) } else { atom(self.bind(value)) }
-    }
-
-    /// A value as part of an expression, where its type may have to be told.
-    pub fn operand(&mut self, value: Value, signed: bool) -> Expression {
-        let expression = self.typed(value, signed);
-        if expression.text.len() <= OPERAND_LIMIT || self.graph.bits(value).is_some() {
-            return expression;
-        }
-        let own = self.number(value);
-        let expression =
-            if own.ty.is_integer() && own.signed != signed { self.spell(value) } else { expression };
-        self.bind_to(value, expression);
-        self.typed(value, signed)
-    }
-
-    /// The same, where its type is clear.
-    pub fn second(&mut self, value: Value, signed: bool) -> Expression {
-        if self.graph.bits(value).is_some() { self.plain(value, signed) } else { self.operand(value, signed) }
-    }
-
-    /// A whole expression whose type is clear.
-    pub fn plain(&mut self, value: Value, signed: bool) -> Expression {
-        match self.graph.bits(value) {
-            Some(bits) => atom(literal(Number { ty: self.graph.ty(value), signed }, bits, false)),
-            None => self.typed(value, signed),
-        }
-    }
-
-    /// A whole expression that tells its type.
-    pub fn typed(&mut self, value: Value, signed: bool) -> Expression {
-        let wanted = Number { ty: self.graph.ty(value), signed };
-        match self.graph.op(value) {
-            Op::Const(bits) => atom(typed_literal(wanted, bits, false)),
-            _ if !wanted.ty.is_integer() || wanted.ty == Type::Bool || self.number(value) == wanted => {
-                self.value(value)
-            }
-            Op::Unary(UnaryOp::ZeroExtend | UnaryOp::SignExtend, _) | Op::Extract(_, 0)
-                if self.is_inline(value) =>
-            {
-                self.resized(value, &wanted.name())
-            }
-            _ => self.value(value).cast(wanted.name()),
-        }
-    }
-
-    fn spell(&mut self, value: Value) -> Expression {
-        let graph = self.graph;
-        if let Some(&garbage) = graph.operands(value).iter().find(|&&it| graph.is_garbage(it)) {
-            self.refuse(value, GARBAGE);
-            return self.spell(garbage);
-        }
-        match (graph.source(value), graph.op(value)) {
-            (Some(Source::Input(place)), _) => atom(place.text.clone()),
-            (Some(&Source::IsNull(region)), _) => atom(self.program.null_flag(region)),
-            (Some(Source::Table(table)), Op::Load(index)) => {
-                let (name, first) = self.program.tables.find(table, graph.ty(value));
-                let index = match graph.op(index) {
-                    _ if first == 0 => self.index(index).text,
-                    Op::Binary(BinaryOp::Add, a, b)
-                        if graph.bits(b).is_some_and(|it| graph.ty(b).signed(it) == -(first as i64))
-                            && self.is_inline(index) =>
-                    {
-                        self.index(a).text
-                    }
-                    _ => format!("{} + {first}", self.index(index)),
-                };
-                let entry = format!("{name}[{index}]");
-                atom(if graph.ty(value) == Type::F80 { format!("St::from({entry})") } else { entry })
-            }
-            (Some(Source::Element(array, member)), Op::Load(index)) => self.element(*array, index, member),
-            (Some(Source::Unknown(refusal)), _) => {
-                self.refusal.get_or_insert(refusal.clone());
-                atom("")
-            }
-            (Some(Source::Base(_)), _) => {
-                self.refuse(value, "its result depends on the address of an argument")
-            }
-            (Some(_), _) => self.refuse(value, GARBAGE),
-            (None, Op::Const(bits)) => atom(typed_literal(self.number(value), bits, false)),
-            (None, Op::Select(condition, a, b)) => {
-                let (condition, signed) = (self.condition(condition, true), self.number(value).signed);
-                let (a, b) = (self.operand(a, signed), self.second(b, signed));
-                let otherwise =
-                    if b.level == super::text::Level::Choice { b.text } else { format!("{{ {b} }}") };
-                Expression {
-                    text: format!("if {condition} {{ {a} }} else {otherwise}"),
-                    level: super::text::Level::Choice,
-                }
-            }
-            (None, Op::Float(op, operands)) => self.float(value, op, operands),
-            (None, Op::Call(intrinsic, operands)) => self.intrinsic(value, intrinsic.name, operands),
-            (None, Op::Unary(op, a)) if !graph.ty(a).is_integer() || !graph.ty(value).is_integer() => {
-                self.on_float(value, op, a)
-            }
-            (None, op) => self.integer(value, op),
-        }
-    }
 }
-
-const GARBAGE: &str =
-    "its result depends on the clock, or on a register or a local that nothing has set; check the prototype";
 
 /// The values of a case, with runs as ranges.
 fn pattern(number: Number, values: &[u128]) -> String {

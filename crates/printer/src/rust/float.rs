@@ -4,8 +4,8 @@ use exact::{Env, Rounding, Rules, Vendor};
 use ir::{FloatKind, FloatOp, Op, Type, UnaryOp, Value};
 
 use super::body::Body;
+use super::nans::Care;
 use super::text::{Expression, Level, atom, extended, literal};
-use crate::graph::Source;
 use crate::interface::Number;
 
 /// Whether Rust's operators compute as this mode does, NaNs aside.
@@ -113,14 +113,16 @@ impl Body<'_> {
     }
 
     pub fn float(&mut self, value: Value, op: FloatOp, [a, b, c]: [Value; 3]) -> Expression {
-        let (to, is_fast) = (self.number(value).name(), self.fallback.is_some() && spoils_nans(op));
+        let (to, is_fast) = (self.number(value).name(), self.care.is_plain(op));
+        if self.care == Care::Repair && op.to == Type::F80 {
+            self.check(&[a]);
+        }
         let suffix = if op.from == Type::F32 { "ss" } else { "sd" };
         let is_sse = op.env.rules == Rules::Sse && is_plain(op.env.with_rounding(Rounding::NearestEven));
         match op.kind {
             _ if op.from == Type::F16 || op.to == Type::F16 => {
                 self.refuse(value, "a port has no half-precision floats")
             }
-            _ if self.checks_each && self.link(value, op.env).is_some() => self.checked(value, op.env),
             FloatKind::Widen if !is_fast => atom(format!("St::operand({})", self.operand(a, false))),
             FloatKind::FromInt | FloatKind::Convert | FloatKind::Widen if op.to == Type::F80 => {
                 let a = self.operand(a, true);
@@ -150,6 +152,11 @@ impl Body<'_> {
             FloatKind::Min | FloatKind::Max if is_sse => {
                 let name = if op.kind == FloatKind::Min { "min" } else { "max" };
                 atom(format!("scalar::{name}{suffix}({}, {})", self.second(a, false), self.second(b, false)))
+            }
+            FloatKind::Convert
+                if op.to == Type::F64 && is_sse && is_plain(op.env) && self.widens_in_place(a) =>
+            {
+                atom(format!("scalar::cvtss2sd({})", self.operand(a, false)))
             }
             FloatKind::Convert if is_fast && op.to == Type::F64 => {
                 atom(format!("f64::from({})", self.operand(a, false)))
@@ -181,43 +188,15 @@ impl Body<'_> {
         }
     }
 
-    /// The operator and the operands of a value that Rust computes as a mode does, NaNs aside.
-    fn link(&self, value: Value, env: Env) -> Option<(&'static str, Value, Value)> {
-        let Op::Float(op, [a, b, _]) = self.graph.op(value) else { return None };
-        operator(op.kind).filter(|_| is_plain(op.env) && word(op.env) == word(env)).map(|it| (it, a, b))
-    }
-
-    /// A formula that looks after its own NaN.
-    fn checked(&mut self, value: Value, env: Env) -> Expression {
-        let mut names = Vec::new();
-        let formula = self.formula(value, env, &mut names);
-        atom(format!(
-            "checked!({}: {} => {formula})",
-            self.alias(self.graph.ty(value), env),
-            names.join(", ")
-        ))
-    }
-
-    /// Only the right operand of an exact number may be a literal.
-    fn formula(&mut self, value: Value, env: Env, names: &mut Vec<String>) -> Expression {
-        let (operator, a, b) = self.link(value, env).expect("it is an operation");
-        let is_number =
-            self.graph.bits(a).is_some_and(|it| !literal(self.number(a), it, false).contains("from_bits"));
-        let (a, b) = if is_number && matches!(operator, "+" | "*") { (b, a) } else { (a, b) };
-        let [left, right] = [(a, false), (b, true)].map(|(it, is_right)| {
-            if is_right && self.graph.bits(it).is_some() {
-                return self.plain(it, false);
-            } else if self.is_inline(it) && self.link(it, env).is_some() {
-                return self.formula(it, env, names);
-            }
-            let name = match self.graph.source(it) {
-                Some(Source::Input(place)) if !place.text.contains(['.', '[', '*']) => place.text.clone(),
-                _ => self.bind(it),
-            };
-            names.extend((!names.contains(&name)).then(|| name.clone()));
-            atom(name)
-        });
-        left.infix(operator, &right)
+    /// Compilers widen an argument into a register that the last call may still be computing in, so that calls cannot
+    /// overlap. The instructions that come with FMA do not wait for it.
+    fn widens_in_place(&self, value: Value) -> bool {
+        let is_fused = |&it: &Value| {
+            matches!(self.graph.op(it), Op::Float(FloatOp { kind: FloatKind::MulAdd { .. }, .. }, _))
+        };
+        self.care == Care::Exact
+            || self.input(value).is_some_and(|it| !it.contains(['.', '[', '*']))
+                && !self.program.values.iter().any(is_fused)
     }
 
     /// An operation in the number type of its mode, if that has it.
@@ -238,8 +217,11 @@ impl Body<'_> {
             (Type::F80, Op::Float(op, [a, ..]))
                 if self.is_inline(value)
                     && self.graph.loaded(value).is_some()
-                    && (op.kind == FloatKind::Convert || self.fallback.is_some()) =>
+                    && (op.kind == FloatKind::Convert || self.care.is_plain(op)) =>
             {
+                if self.care == Care::Repair {
+                    self.check(&[a]);
+                }
                 self.operand(a, false)
             }
             (Type::F80, _) => self.wrapped(value, env),
@@ -250,9 +232,7 @@ impl Body<'_> {
     /// An operation that can stay in the type of the one that uses it.
     fn chained(&mut self, value: Value, env: Env) -> Option<Expression> {
         let Op::Float(op, _) = self.graph.op(value) else { return None };
-        let is_same = self.is_inline(value)
-            && word(op.env) == word(env)
-            && !(self.fallback.is_some() && spoils_nans(op));
+        let is_same = self.is_inline(value) && word(op.env) == word(env) && !self.care.is_plain(op);
         if is_same { self.arithmetic(value) } else { None }
     }
 

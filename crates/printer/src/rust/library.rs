@@ -1,10 +1,11 @@
 //! The port's source files.
 
-use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use ir::Type;
 
+use super::body::Needs;
+use super::nans::Care;
 use super::parameters::Parameters;
 use super::text::literal;
 use super::{Program, body, names};
@@ -16,7 +17,8 @@ use crate::interface::{Form, Number};
 use crate::{Guest, Refusal};
 
 const GUARD: &str = include_str!("support/guard.rs.txt");
-const CHECKED: &str = include_str!("support/checked.rs.txt");
+const UPDATE: &str = include_str!("support/update.rs.txt");
+const UPDATE_GUARDED: &str = include_str!("support/update_guarded.rs.txt");
 const WITH_FMA: &str = include_str!("support/with_fma.rs.txt");
 
 const FROM_EXACT: [&str; 10] =
@@ -46,14 +48,14 @@ pub struct Global {
 pub fn write(programs: &[Program], guest: &mut dyn Guest) -> Result<Library, Refusal> {
     let program = &programs[0];
     let (name, mut parameters) = (&program.name, program.parameters()?);
-    let (mut aliases, mut files, mut exact) = (BTreeSet::new(), Vec::new(), String::new());
-    let mut functions = program.functions(&parameters, &mut aliases, &mut exact)?;
+    let (mut needs, mut files) = (Needs::default(), Vec::new());
+    let mut functions = program.functions(&parameters, &mut needs)?;
     for routine in &programs[1..] {
-        functions =
-            functions + "\n" + &routine.functions(&routine.parameters()?, &mut aliases, &mut exact)?;
+        functions = functions + "\n" + &routine.functions(&routine.parameters()?, &mut needs)?;
     }
+    let (mut aliases, exact) = (needs.aliases, needs.cold.text);
     if !exact.is_empty() {
-        let about = "//! The same again, for calls that meet a NaN. Rust's operators do not promise a NaN's bits, and these do.";
+        let about = "//! The same again, for when a NaN is met. Rust's operators do not promise a NaN's bits, and these do.";
         let is_outside = |it: &str| {
             it.starts_with(char::is_uppercase) && !["Some", "None", "Option"].contains(&it)
                 || it == "scalar"
@@ -78,10 +80,11 @@ pub fn write(programs: &[Program], guest: &mut dyn Guest) -> Result<Library, Ref
             .chain(&aliases)
             .any(|it| names::words(it).any(|it| it == word))
     };
-    let support: Vec<_> = [("checked", CHECKED), ("guard", GUARD), ("with_fma", WITH_FMA)]
-        .into_iter()
-        .filter(|it| used(it.0))
-        .collect();
+    let helpers =
+        [("guard", GUARD), ("update", UPDATE), ("update_guarded", UPDATE_GUARDED), ("with_fma", WITH_FMA)];
+    let support: Vec<_> = helpers.into_iter().filter(|it| used(it.0)).collect();
+    let is_needed = |name| used(name) || name != "with_fma" && used("update_guarded");
+    let texts: Vec<_> = helpers.iter().filter(|it| is_needed(it.0)).map(|it| it.1).collect();
     let has_x87 = used("St");
     let from_exact: Vec<_> =
         FROM_EXACT.into_iter().filter(|&it| used(it) || it == "X87" && has_x87).collect();
@@ -92,7 +95,6 @@ pub fn write(programs: &[Program], guest: &mut dyn Guest) -> Result<Library, Ref
     if !support.is_empty() {
         let names = used("with_fma").then_some("Fma").into_iter().chain(support.iter().map(|it| it.0));
         _ = writeln!(imports, "use support::{{{}}};", names.collect::<Vec<_>>().join(", "));
-        let texts: Vec<_> = support.iter().map(|it| it.1).collect();
         files.push((
             "support.rs",
             format!("//! What the function needs beside `exact`.\n\n{}", texts.join("\n")),
@@ -143,11 +145,12 @@ impl Program<'_> {
     }
 
     /// Whether the function can start again when it meets a NaN, because it changes nothing that it has read.
-    pub fn can_restart(&self) -> bool {
+    fn can_restart(&self) -> bool {
         let effects = || self.function.blocks.iter().flat_map(|it| &it.effects);
         let is_read = |own| effects().any(|it| matches!(*it, Effect::Read { array, .. } if array == own));
         effects().all(|effect| match *effect {
             Effect::Write { array, .. } => self.is_local(&self.findings.arrays[array]) || !is_read(array),
+            Effect::Update(_) => false,
             Effect::Call { callee, .. } => !matches!(callee, Callee::Stub(_)),
             _ => true,
         })
@@ -157,12 +160,7 @@ impl Program<'_> {
         array.space == Space::Memory && self.job.start.stack.contains(&(array.bytes.start as u64))
     }
 
-    fn functions(
-        &self,
-        parameters: &Parameters,
-        aliases: &mut BTreeSet<String>,
-        exact: &mut String,
-    ) -> Result<String, Refusal> {
+    fn functions(&self, parameters: &Parameters, needs: &mut Needs) -> Result<String, Refusal> {
         let (name, schedule, list) = (&self.name, Schedule::new(self.function), &parameters.list);
         let spelled = |it: &super::parameters::Parameter| {
             if it.is_used { it.name.clone() } else { format!("_{}", it.name) }
@@ -172,8 +170,8 @@ impl Program<'_> {
         let onward: Vec<_> =
             list.iter().map(|it| if it.is_used { it.onward.clone() } else { spelled(it) }).collect();
         let fallback = format!("nan::{name}({})", onward.join(", "));
-        let mut write = |fallback| {
-            let text = body::write(self, list, &schedule, fallback, aliases)?;
+        let mut write = |care| {
+            let text = body::write(self, list, &schedule, care, needs)?;
             let locals = self
                 .findings
                 .arrays
@@ -190,9 +188,10 @@ impl Program<'_> {
             });
             Ok(list.iter().map(|it| it.opening.clone()).chain(locals).collect::<String>() + &text)
         };
-        let body = write(self.can_restart().then_some(&fallback))?;
+        let body = write(if self.can_restart() { Care::Restart(&fallback) } else { Care::Repair })?;
         if body.contains(&fallback) {
-            _ = write!(exact, "#[cold]\npub fn {name}{signature} {{\n{}}}\n\n", write(None)?);
+            let exact = write(Care::Exact)?;
+            _ = write!(needs.cold.text, "#[cold]\npub fn {name}{signature} {{\n{exact}}}\n\n");
         }
         let visibility = if self.job.is_routine { "" } else { "pub " };
         let head = format!(

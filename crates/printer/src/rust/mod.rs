@@ -1,17 +1,21 @@
 //! The port as Rust.
 
 mod body;
+mod effects;
 mod export;
 mod float;
+mod hints;
 mod integer;
 mod library;
 pub mod names;
+mod nans;
 mod package;
 mod parameters;
 mod recorded;
+mod signs;
 mod tables;
 mod text;
-mod traits;
+mod values;
 
 use std::rc::Rc;
 
@@ -43,7 +47,6 @@ struct Program<'a> {
     /// Every value in use, in order.
     values: Vec<Value>,
     signed: FxHashSet<Value>,
-    tainted: FxHashSet<Value>,
     hints: FxHashMap<Value, String>,
     /// The names that are taken.
     names: Names,
@@ -104,7 +107,7 @@ impl<'a> Program<'a> {
             _ if job.start.stack.contains(&(array.bytes.start as u64)) => (names.fresh("buffer"), Vec::new()),
             _ => (format!("globals.{}", names::global(guest, array.bytes.start as u64)), Vec::new()),
         });
-        let (arrays, dimensions) = each.unzip();
+        let (arrays, dimensions): (Vec<_>, _) = each.unzip();
         let values = function.values();
         Program {
             job,
@@ -113,9 +116,8 @@ impl<'a> Program<'a> {
             findings,
             name,
             control: guest.x87_env(job.start.at.mode).masked().x87_control().into(),
-            signed: traits::signed(function, &values),
-            tainted: traits::tainted(function, &values),
-            hints: traits::hints(function, &values, interface.result.as_ref()),
+            signed: signs::signed(function, &values),
+            hints: hints::hints(function, &values, interface.result.as_ref(), &arrays),
             values,
             stubs: findings.stubs.iter().map(|it| names.fresh(&names::snake(&it.name))).collect(),
             names,

@@ -9,7 +9,7 @@ const KEYWORDS: &str = "abstract as async await become box break const continue 
     final fn for gen if impl in let loop macro match mod move mut override priv pub ref return self static struct \
     super trait true try type typeof unsafe unsized use virtual where while yield Self";
 /// What the code around the function uses.
-const TAKEN: &str = "globals note_call guard with_fma main nan exact scalar core std export support tables bool usize u8 u16 u32 u64 i8 i16 i32 i64 f32 f64 St Float Fma Double \
+const TAKEN: &str = "globals note_call guard update update_guarded with_fma main nan exact scalar core std export support tables bool usize u8 u16 u32 u64 i8 i16 i32 i64 f32 f64 St Float Fma Double \
     Globals Env Sse Arm X87 F32 F64 F80 Rounding Ordering Option Some None Default Mutex Fixed Class Vendor";
 
 #[derive(Clone, Default)]

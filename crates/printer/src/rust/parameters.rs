@@ -67,6 +67,10 @@ impl Program<'_> {
                 match *effect {
                     Effect::Read { array, .. } => used.extend(owner(array)),
                     Effect::Write { array, .. } => written.extend(owner(array)),
+                    Effect::Update(ref update) => {
+                        written.extend(owner(update.runs[0].array));
+                        used.extend(update.runs.iter().filter_map(|it| owner(it.array)));
+                    }
                     _ => {}
                 }
             }
@@ -251,7 +255,9 @@ impl Program<'_> {
             self.function.blocks.iter().filter(|it| it.edges.len() > 1).flat_map(|it| it.end.operands()),
             self.function.incoming(),
         );
-        let tested = graph.closure(tests);
+        let effects = self.function.blocks.iter().flat_map(|it| &it.effects);
+        let counts = effects.filter_map(|it| if let Effect::Update(it) = it { Some(it.count) } else { None });
+        let tested = graph.closure(tests.chain(counts));
         let tested =
             graph.closure(tested.iter().filter_map(|it| incoming.get(it)).flatten().chain(&tested).copied());
         let inputs = tested
