@@ -1,5 +1,7 @@
 //! What the registers and the stack hold at one point.
 
+use std::borrow::Cow;
+
 use ir::{Op, Slot, Type, UnaryOp, Value};
 
 use crate::graph::Unread;
@@ -35,7 +37,7 @@ impl State {
     pub(crate) fn at_entry(cpu: &Cpu, terms: &mut Terms) -> State {
         let slots = cpu.isa.slots().iter().zip(0..);
         State {
-            registers: slots.map(|(info, n)| terms.leaf(Source::Register(Slot(n)), info.ty)).collect(),
+            registers: slots.map(|(info, n)| terms.register(Slot(n), info.ty)).collect(),
             cells: Vec::new(),
             memory: terms.leaf(Source::Undefined, Type::Void),
             facts: Vec::new(),
@@ -80,7 +82,8 @@ impl State {
 
     pub(crate) fn load(&self, offset: i64, ty: Type, word: Type, terms: &mut Terms) -> Value {
         let (size, (start, term)) = (ty.bytes() as i64, self.cell(offset, word, terms));
-        let is_cut = self.cells.iter().any(|&(other, _)| other > offset && other < offset + size);
+        let next = self.cells.get(self.cells.partition_point(|&(other, _)| other <= offset));
+        let is_cut = next.is_some_and(|&(other, _)| other < offset + size);
         let (within, length) = (offset - start, terms[term].ty.bytes() as i64);
         if !is_cut && within == 0 && length == size {
             return terms.emit(ty, Op::Unary(UnaryOp::Bitcast, term));
@@ -135,7 +138,7 @@ impl State {
 
     /// The state at a block with several ways in. `varying` holds the places that have ever differed there.
     pub(crate) fn join(
-        states: &[State],
+        states: &[Cow<State>],
         node: usize,
         varying: &mut Vec<i64>,
         word: Type,
@@ -154,10 +157,10 @@ impl State {
                 position
             });
             let term = terms.leaf(Source::Merge(node, place), terms[values[0]].ty);
-            terms.merged.insert(term, values.clone());
+            terms.merged.entry(term).or_default().clone_from(values);
             term
         };
-        let (mut joined, mut values) = (states[0].clone(), Vec::new());
+        let (mut joined, mut values) = (State::clone(&states[0]), Vec::new());
         for (n, term) in joined.registers.iter_mut().enumerate() {
             values.clear();
             values.extend(states.iter().map(|state| state.registers[n]));

@@ -31,7 +31,10 @@ pub struct Terms {
     /// The operations that the simplifier does not share, with the state of memory for a load.
     pinned: FxHashMap<(Type, Op, Option<Value>), Value>,
     leaves: FxHashMap<(Source, Type), Value>,
-    sources: FxHashMap<Value, Source>,
+    /// The registers after each call. Most terms are these, so they are found by their call.
+    results: FxHashMap<u64, Vec<Option<Value>>>,
+    /// By the term's index.
+    sources: Vec<Option<Source>>,
     pub(crate) merged: FxHashMap<Value, Vec<Value>>,
 }
 
@@ -49,10 +52,18 @@ impl Default for Terms {
             simplifier: Simplifier { shared: Some(FxHashMap::default()), ..Simplifier::default() },
             pinned: FxHashMap::default(),
             leaves: FxHashMap::default(),
-            sources: FxHashMap::default(),
+            results: FxHashMap::default(),
+            sources: Vec::new(),
             merged: FxHashMap::default(),
         }
     }
+}
+
+fn fresh(simplifier: &mut Simplifier, sources: &mut Vec<Option<Source>>, source: Source, ty: Type) -> Value {
+    let term = simplifier.emit(ty, Op::Param);
+    sources.resize(term.index(), None);
+    sources.push(Some(source));
+    term
 }
 
 impl Terms {
@@ -63,10 +74,10 @@ impl Terms {
 
     /// Where `term` comes from, if no operation computes it.
     pub fn source(&self, term: Value) -> Option<Source> {
-        self.sources.get(&term).copied()
+        self.sources.get(term.index()).copied().flatten()
     }
 
-    /// The term for `source`, if there is one.
+    /// The term for a `source` other than a register, if there is one.
     pub fn find(&self, source: Source, ty: Type) -> Option<Value> {
         self.leaves.get(&(source, ty)).copied()
     }
@@ -86,11 +97,25 @@ impl Terms {
     }
 
     pub(crate) fn leaf(&mut self, source: Source, ty: Type) -> Value {
-        *self.leaves.entry((source, ty)).or_insert_with(|| {
-            let term = self.simplifier.emit(ty, Op::Param);
-            self.sources.insert(term, source);
-            term
-        })
+        *self
+            .leaves
+            .entry((source, ty))
+            .or_insert_with(|| fresh(&mut self.simplifier, &mut self.sources, source, ty))
+    }
+
+    /// What a register holds at the function's start. It is asked for once.
+    pub(crate) fn register(&mut self, slot: Slot, ty: Type) -> Value {
+        fresh(&mut self.simplifier, &mut self.sources, Source::Register(slot), ty)
+    }
+
+    /// Gives what each register holds after the call at an address.
+    pub(crate) fn results(&mut self, address: u64, slots: usize) -> impl FnMut(Slot, Type) -> Value {
+        let (simplifier, sources) = (&mut self.simplifier, &mut self.sources);
+        let known = self.results.entry(address).or_insert_with(|| vec![None; slots]);
+        move |slot, ty| {
+            *known[slot.index()]
+                .get_or_insert_with(|| fresh(simplifier, sources, Source::Result(address, slot), ty))
+        }
     }
 
     pub(crate) fn emit(&mut self, ty: Type, op: Op) -> Value {

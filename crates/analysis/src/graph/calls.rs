@@ -59,7 +59,7 @@ pub(super) fn follow(analyzer: &mut Analyzer, run: &mut Run, mut site: Site, exi
         }
     }
     // Helpers that fetch their return address, or that move the stack pointer, are run in place.
-    let is_helper = |block: &&Block| {
+    let is_helper = |block: &&Arc<Block>| {
         matches!(block.exit, Exit::Transfer { kind: Transfer::Return, .. })
             && block.instructions <= HELPER
             && cpu.architecture == Architecture::X86
@@ -72,7 +72,7 @@ pub(super) fn follow(analyzer: &mut Analyzer, run: &mut Run, mut site: Site, exi
                 Arc::make_mut(&mut summary).pops = Some(guess_pops(analyzer, run, site, name));
             }
             let declared =
-                name.and_then(runtime::declared).and_then(|it| it.sizes).map(|it| it.iter().sum::<i64>());
+                analyzer.declared(run, site).and_then(|it| Some(it.sizes.as_ref()?.iter().sum::<i64>()));
             let base = run.sp().filter(|_| summary.pops == Some(0) && summary.signature.is_none());
             let may_pop = cpu.architecture == Architecture::X86 && cpu.platform == Platform::Windows;
             run.state.guesses += u32::from(may_pop && !summary.is_read && declared.is_none());
@@ -101,10 +101,15 @@ fn probes_stack(run: &Run, summary: &Summary) -> bool {
 }
 
 /// Runs the jumps by which a call reaches its function, and gives that function's first block.
-fn through_thunks(analyzer: &Analyzer, run: &mut Run, site: &mut Site) -> Option<Block> {
+fn through_thunks(analyzer: &Analyzer, run: &mut Run, site: &mut Site) -> Option<Arc<Block>> {
     for hops in 0.. {
         let at = Location { address: run.terms.number(site.target)?, mode: site.mode };
-        let block = analyzer.lift(at, u64::MAX).ok()?;
+        let block = analyzer
+            .firsts
+            .borrow_mut()
+            .entry(at)
+            .or_insert_with(|| analyzer.lift(at, u64::MAX).ok())
+            .clone()?;
         let only_jumps = block.instructions <= THUNK
             && hops < 4
             && !block.code.0.iter().any(|inst| matches!(inst.op, Op::Store(..) | Op::TrapIf(..)));
@@ -134,9 +139,11 @@ fn apply(run: &mut Run, site: Site, summary: &Summary) {
     } else {
         run.terms.emit(cpu.word, Op::Binary(BinaryOp::Sub, sp, size))
     };
+    let mut result = run.terms.results(site.address, cpu.isa.slots().len());
     for (info, n) in cpu.isa.slots().iter().zip(0..).filter(|&(_, n)| !summary.kept.contains(Slot(n))) {
-        run.state.set(Slot(n), run.terms.leaf(Source::Result(site.address, Slot(n)), info.ty));
+        run.state.set(Slot(n), result(Slot(n), info.ty));
     }
+    drop(result);
     run.state.set(cpu.sp, sp);
     if let Some(sp) = run.sp() {
         run.state.release(sp);
@@ -243,7 +250,7 @@ fn guess(analyzer: &Analyzer, run: &Run, site: Site, name: Option<&str>) -> Summ
         Some(maths) if maths.passing == Passing::X87 => (maths.arity, true),
         Some(maths) => (0, maths.passing == Passing::Plain && cpu.architecture == Architecture::X86),
         None if name.is_some_and(runtime::is_ftol) => (1, false),
-        None if let Some(declared) = name.and_then(runtime::declared) => {
+        None if let Some(declared) = analyzer.declared(run, site) => {
             (0, declared.returns_float && cpu.architecture == Architecture::X86)
         }
         None => (0, site.back.is_some_and(|back| takes_x87_result(analyzer, back, site.mode))),
@@ -260,8 +267,8 @@ fn guess(analyzer: &Analyzer, run: &Run, site: Site, name: Option<&str>) -> Summ
 }
 
 /// The blocks that follow a call on one path, up to the next call.
-fn blocks_after(analyzer: &Analyzer, at: Location) -> impl Iterator<Item = Block> {
-    let next = |block: &Block| match block.exit {
+fn blocks_after(analyzer: &Analyzer, at: Location) -> impl Iterator<Item = Arc<Block>> {
+    let next = |block: &Arc<Block>| match block.exit {
         Exit::Jump(next) | Exit::Branch(_, _, next) => analyzer.lift(next, u64::MAX).ok(),
         Exit::Transfer { .. } => None,
     };
@@ -286,8 +293,8 @@ fn takes_x87_result(analyzer: &Analyzer, address: u64, mode: Mode) -> bool {
 /// On 32-bit Windows, an unknown callee may pop its arguments.
 fn guess_pops(analyzer: &Analyzer, run: &Run, site: Site, name: Option<&str>) -> i64 {
     let cpu = run.cpu;
-    let declared = name.and_then(runtime::declared).filter(|_| cpu.architecture == Architecture::X86);
-    match &declared {
+    let declared = analyzer.declared(run, site).filter(|_| cpu.architecture == Architecture::X86);
+    match declared.as_deref() {
         Some(runtime::Declared { pops: false, .. }) => return 0,
         Some(runtime::Declared { sizes: Some(sizes), .. }) => return sizes.iter().sum(),
         _ => {}
@@ -325,6 +332,13 @@ fn guess_pops(analyzer: &Analyzer, run: &Run, site: Site, name: Option<&str>) ->
 }
 
 impl Analyzer<'_> {
+    /// What the name of a call's target says of its parameters.
+    fn declared(&self, run: &Run, site: Site) -> Option<Arc<runtime::Declared>> {
+        let address = run.terms.number(site.target)?;
+        let read = || Some(runtime::declared(self.program.name(address)?)?.into());
+        self.declared.borrow_mut().entry(address).or_insert_with(read).clone()
+    }
+
     /// Whether the block before a call has written the first argument without moving the stack pointer.
     fn stores_arguments(&self, run: &Run) -> bool {
         let first = run.sp().map(|sp| sp + 4);

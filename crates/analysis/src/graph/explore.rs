@@ -1,5 +1,6 @@
 //! Follows a function's blocks until what is known at each of them no longer changes.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -103,7 +104,7 @@ impl Explorer {
         let state = match &place.incoming[..] {
             [(_, only)] => only.clone(),
             all => {
-                let mut states: Vec<State> = all.iter().map(|(_, state)| state.clone()).collect();
+                let mut states: Vec<_> = all.iter().map(|(_, state)| Cow::Borrowed(state)).collect();
                 // Compiled code has one stack pointer at each place, so a way in that disagrees has guessed wrongly.
                 let is_fixed = |it: &State| stack_offset(terms, self.first_sp, it.get(cpu.sp)).is_some();
                 if let Some(sp) = states
@@ -115,13 +116,13 @@ impl Explorer {
                     states
                         .iter_mut()
                         .filter(|it| it.guesses > 0 && is_fixed(it))
-                        .for_each(|it| it.set(cpu.sp, sp));
+                        .for_each(|it| it.to_mut().set(cpu.sp, sp));
                 }
                 State::join(&states, number, &mut place.varying, cpu.word, terms)
             }
         };
         let is_tail_call = place.is_tail_call;
-        let lift = || if is_tail_call { Ok(empty(at)) } else { analyzer.lift(at, limit).map(Arc::new) };
+        let lift = || if is_tail_call { Ok(empty(at)) } else { analyzer.lift(at, limit) };
         let lifted = place.block.get_or_insert_with(lift).clone();
         let block = lifted.clone().unwrap_or_else(|_| empty(at));
         analyzer.budget = analyzer.budget.saturating_sub(u64::from(block.instructions) + 4);

@@ -6,6 +6,7 @@ mod run;
 mod tables;
 mod unread;
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use ir::{Block, LiftError, Location, Mode, Slots, Trap, Type, Value};
@@ -14,6 +15,7 @@ use rustc_hash::FxHashMap;
 pub(crate) use calls::popped_by_return;
 pub(crate) use unread::Unread;
 
+use crate::runtime::Declared;
 use crate::{Cpu, Program, State, Terms};
 
 /// The most blocks in one function.
@@ -209,13 +211,16 @@ impl Function {
 /// Recovers the functions of one program, and remembers what it has learnt of their callees.
 pub struct Analyzer<'a> {
     program: &'a dyn Program,
-    cpu: Cpu,
+    cpu: Arc<Cpu>,
     /// How many levels of callees are read. Deeper ones are guessed.
     pub depth: u32,
     /// How many more instructions are followed before only a function's own callees are read.
     pub budget: u64,
     /// With the depth to which each was read. One that is being read has none.
     summaries: FxHashMap<Location, (u32, Option<Arc<Summary>>)>,
+    /// The first block of each callee, and what its name declares. Every call of it asks for those.
+    firsts: RefCell<FxHashMap<Location, Option<Arc<Block>>>>,
+    declared: RefCell<FxHashMap<u64, Option<Arc<Declared>>>>,
 }
 
 impl<'a> Analyzer<'a> {
@@ -227,7 +232,15 @@ impl<'a> Analyzer<'a> {
 
     /// The same for another processor.
     pub fn with_cpu(program: &'a dyn Program, cpu: Cpu) -> Analyzer<'a> {
-        Analyzer { program, cpu, depth: 12, budget: u64::MAX, summaries: FxHashMap::default() }
+        Analyzer {
+            program,
+            cpu: cpu.into(),
+            depth: 12,
+            budget: u64::MAX,
+            summaries: FxHashMap::default(),
+            firsts: RefCell::default(),
+            declared: RefCell::default(),
+        }
     }
 
     /// The instruction set.
@@ -251,7 +264,7 @@ impl<'a> Analyzer<'a> {
     }
 
     /// The block at `at`, from at most so many bytes.
-    fn lift(&self, at: Location, limit: u64) -> Result<Block, Error> {
+    fn lift(&self, at: Location, limit: u64) -> Result<Arc<Block>, Error> {
         let (code, isa) = (self.program.code(at.address), &self.cpu.isa);
         if code.is_empty() {
             return Err(Error::Data(at.address));
@@ -260,6 +273,6 @@ impl<'a> Analyzer<'a> {
         let lifted = isa.lift(at, cut).or_else(|_| isa.lift(at, &code));
         let mut block = lifted.map_err(|cause| Error::Instruction(at.address, cause))?;
         ir::passes::remove_dead_code(&mut block, isa.flags());
-        Ok(block)
+        Ok(block.into())
     }
 }

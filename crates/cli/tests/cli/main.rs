@@ -12,6 +12,7 @@ mod float_modes;
 mod loading;
 mod names;
 mod objects;
+mod snippets;
 mod trace;
 
 use std::path::Path;

@@ -26,7 +26,7 @@ use crate::{Error, FloatMode, Names, Options};
 
 /// How many levels of callees are read, and how many instructions before only the first level is.
 const DEPTH: u32 = 4;
-const BUDGET: u64 = 40_000;
+const BUDGET: u64 = 20_000;
 /// How many callers are asked whether they use a result.
 const CALLERS: usize = 8;
 

@@ -11,6 +11,11 @@ fn rust_type(ty: Type) -> String {
     format!("{}{}", if ty.is_float() { 'f' } else { 'i' }, ty.bits())
 }
 
+/// A value in an x87 register.
+fn load(env: Env, value: &str) -> String {
+    format!("X87::<{:#06X}>::from({value})", env.x87_control())
+}
+
 /// A constant as Rust writes it.
 pub(super) fn literal(ty: Type, bits: u128) -> String {
     let text = names::float(ty, bits).to_string();
@@ -65,7 +70,7 @@ impl Finder<'_> {
                 if from_x87 && self.loaded(operands[0]) == Some(float.to) {
                     let message =
                         "a float is only copied through the x87, which makes a signalling NaN quiet";
-                    let rust = format!("X87::from({a}).to_{}()", rust_type(float.to));
+                    let rust = format!("{}.to_{}()", load(float.env, &a), rust_type(float.to));
                     return a.starts_with(char::is_alphabetic).then(|| ("x87-copy", message.into(), rust));
                 }
                 let is_register =
@@ -141,7 +146,7 @@ fn operation(
         _ if is_arm => format!("{result} arithmetic ({}): compute with Env::from_fpcr", describe(env)),
         _ => format!("{result} arithmetic ({}): compute in Sse<{result}, MXCSR>", describe(env)),
     };
-    let first = if is_x87 && !is_register { format!("X87::from({a})") } else { a.into() };
+    let first = if is_x87 && !is_register { load(env, a) } else { a.into() };
     let arithmetic = |rust| Some(("precision", precision.clone(), rust));
     let (kind, message, rust) = match kind {
         Add => return arithmetic(format!("{first} + {b}")),
@@ -183,7 +188,7 @@ fn operation(
         FromInt if to == Type::F80 => (
             "conversion",
             format!("a signed {source} is loaded into the x87, and is not rounded"),
-            format!("X87::from({a} as {source})"),
+            load(env, &format!("{a} as {source}{}", if from == Type::I16 { " as i32" } else { "" })),
         ),
         Convert if is_x87 => (
             "x87-store",

@@ -4,6 +4,7 @@ mod constants;
 mod floats;
 mod integers;
 mod landmarks;
+mod lanes;
 mod runtime;
 
 use analysis::{Place, Role, Source, anchor};
@@ -60,6 +61,7 @@ pub(super) fn find(subject: &Subject, parameters: &[Parameter], changes: &[ModeC
                 _ => finder
                     .float(term)
                     .or_else(|| finder.integer(term))
+                    .or_else(|| finder.lanes(term))
                     .or_else(|| landmarks::xorshift(&function.terms, term)),
             };
             note.into_iter().for_each(|note| add(inst.address, note));
