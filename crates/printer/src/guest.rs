@@ -55,6 +55,15 @@ pub enum Answer {
     Copy,
     /// `memset`.
     Fill,
+    /// `strlen`.
+    Length,
+    /// `strcmp`.
+    Compare {
+        /// Whether it gives only the sign of the difference, as Microsoft's does.
+        is_sign: bool,
+    },
+    /// `fmod`.
+    Remainder,
     /// One float operation, for operands on which all runtimes agree.
     Float(FloatKind, exact::Rounding),
     /// The user answers for it, with these bits for one call after another.

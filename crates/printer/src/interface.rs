@@ -72,6 +72,8 @@ pub enum Reach {
 #[derive(Debug)]
 pub struct Field {
     pub name: String,
+    /// Its name in C, if it has one.
+    pub label: Option<String>,
     pub offset: usize,
     pub shape: Rc<Shape>,
     /// Bytes before it that alignment does not explain, such as a vtable pointer.
@@ -163,10 +165,30 @@ impl Shape {
 pub struct Region {
     /// Its name in the safe function.
     pub name: String,
+    /// Its name in the prototype and in options, such as `bag.items`.
+    pub label: String,
     pub shape: Rc<Shape>,
     pub reach: Reach,
     /// The pointer that leads here: its region, its offset in that, and its path.
     pub pointer: Option<(usize, usize, String)>,
+}
+
+impl Region {
+    /// What options call the scalar at an offset.
+    pub fn label_at(&self, offset: usize) -> String {
+        self.shape.around(offset).fold(self.label.clone(), |label, outer| {
+            let within = offset - outer.offset;
+            match &outer.shape.form {
+                Form::Array(element, _) => format!("{label}[{}]", within / element.size),
+                Form::Struct(fields) => {
+                    let field =
+                        fields.iter().rfind(|it| it.offset <= within).and_then(|it| it.label.as_ref());
+                    field.map_or(label.clone(), |it| format!("{label}.{it}"))
+                }
+                _ => label,
+            }
+        })
+    }
 }
 
 pub struct Interface {
@@ -190,7 +212,7 @@ impl Interface {
         let (mut regions, mut names) = (Vec::new(), Names::default());
         for (own, ported) in guest.signature.parameters.iter().zip(&host.signature.parameters) {
             let (name, shape) = (names.fresh(&names::snake(&own.name)), shapes.of(&own.ty, &ported.ty)?);
-            regions.push(Region { name, shape, reach: Reach::One, pointer: None });
+            regions.push(Region { name, label: own.name.clone(), shape, reach: Reach::One, pointer: None });
         }
         let (parameters, mut next) = (regions.len(), 0);
         while next < regions.len().min(REGION_LIMIT) {
@@ -201,8 +223,9 @@ impl Interface {
                         true => owner.clone(),
                         false => names.fresh(&names::snake(&format!("{owner}_{}", member.path))),
                     };
+                    let label = regions[next].label_at(member.offset);
                     let pointer = Some((next, member.offset, member.path));
-                    regions.push(Region { name, shape: shape.clone(), reach: *reach, pointer });
+                    regions.push(Region { name, label, shape: shape.clone(), reach: *reach, pointer });
                 }
             }
             next += 1;
@@ -222,6 +245,11 @@ impl Interface {
         self.regions
             .iter()
             .position(|it| it.pointer.as_ref().is_some_and(|it| (it.0, it.1) == (region, offset)))
+    }
+
+    /// The region that a pointer leads to, by what options call it.
+    pub fn labelled(&self, label: &str) -> Option<usize> {
+        self.regions.iter().position(|it| it.pointer.is_some() && it.label == label.trim())
     }
 
     /// Whether a parameter points straight to a region, which holds no pointers.
@@ -333,7 +361,9 @@ impl Shapes<'_> {
         let mut pairs: Vec<_> =
             own.fields.iter().zip(&ported.fields).filter(|it| it.0.ty.size() > 0).collect();
         if own.is_union {
-            pairs = Vec::from_iter(pairs.into_iter().find(|it| it.1.ty.size() == size));
+            // With any integer in it, it is passed as integers are.
+            pairs.retain(|it| it.1.ty.size() == size);
+            pairs = Vec::from_iter(pairs.into_iter().min_by_key(|it| has_float(&it.1.ty)));
         }
         pairs.sort_by_key(|it| it.1.offset);
         let (mut fields, mut names, mut end, mut align) = (Vec::new(), Names::default(), 0usize, 1);
@@ -353,6 +383,7 @@ impl Shapes<'_> {
             let name: Vec<_> = run.iter().take(3).map(|it| it.0.name.as_deref().unwrap_or("base")).collect();
             fields.push(Field {
                 name: names.fresh_field(&names::snake(&name.join("_"))),
+                label: field.name.as_deref().map(String::from),
                 offset: field.offset,
                 shape,
                 gap: if end.next_multiple_of(own_align) == theirs.offset { 0 } else { theirs.offset - end },
@@ -361,6 +392,15 @@ impl Shapes<'_> {
         }
         Ok((end.next_multiple_of(align.max(whole.align())) == size && !fields.is_empty())
             .then_some((fields, align)))
+    }
+}
+
+fn has_float(ty: &abi::Type) -> bool {
+    match ty.kind() {
+        Kind::Scalar(scalar) => matches!(scalar, Scalar::Float(_)),
+        Kind::Array(element, _) => has_float(element),
+        Kind::Record(record) => record.fields.iter().any(|it| has_float(&it.ty)),
+        _ => false,
     }
 }
 

@@ -1,7 +1,9 @@
 //! Kernels with loops, structures, switches, recursion, stubs and globals, as clang builds them.
 
+use std::process::Command;
+
 use abi::Target;
-use testkit::fixtures::{Workshop, repository};
+use testkit::fixtures::{Workshop, output, repository};
 
 use super::Folder;
 
@@ -53,9 +55,32 @@ fn ports_kernels() {
             let code = folder.read("src/lib.rs");
             if prototype.contains(" blend(") && triple.starts_with("x86_64") {
                 assert!(code.contains("smooth(a)") && code.contains("smooth(b)"), "{code}");
+            } else if prototype.contains(" axpy(") && flags.contains("-O2") && !triple.starts_with("i686") {
+                assert!(code.contains("update_guarded("), "{code}");
             } else if prototype.contains(" sum(") && flags.contains("-O0") {
                 assert!(code.contains("while i < n {"), "{code}");
             }
         }
     }
+}
+
+#[test]
+#[ignore = "second tier: needs gcc for x86, rustfmt and clippy"]
+fn ports_calls_of_the_c_library() {
+    let (folder, scratch) = (Folder::new("library"), tempfile::tempdir().unwrap());
+    let source = "#include <math.h>\n#include <string.h>
+        float wrap(float a) { return roundf(fmodf(a + 180, 360)); }
+        int named(const char *s) { return strcmp(s, \"orc\") * 64 + strlen(s); }
+        int known(const char *s) { return strcmp(s, \"orc\") ? strlen(s) : -1; }
+        float cell(float x) { return floorf(x / 16); }";
+    std::fs::write(scratch.path().join("f.c"), source).unwrap();
+    output(
+        Command::new("gcc").current_dir(&scratch).args("-m32 -O2 -fPIC -shared f.c -o f.so -lm".split(' ')),
+    );
+    let binary = scratch.path().join("f.so");
+    folder.port_and_lint(&binary, &["float wrap(float a)"]);
+    folder.port_and_lint(&binary, &["int named(const char *s)"]);
+    folder.port_and_lint(&binary, &["int known(const char *s)", "--lib=/usr/lib32"]);
+    // glibc's saves and restores the whole x87 environment.
+    folder.port_and_lint(&binary, &["float cell(float x)", "--lib=/usr/lib32"]);
 }

@@ -3,13 +3,26 @@
 use std::rc::Rc;
 
 use abi::{Extension, Passing, Place as Home, Plan, Prototype, Register, Return};
-use ir::{BinaryOp, FloatKind, FloatOp, Mode, Op, Outcomes, Transfer, Type, UnaryOp, Value};
+use exact::Env;
+use ir::{BinaryOp, FloatKind, FloatOp, Intrinsic, Mode, Op, Outcomes, Transfer, Type, UnaryOp, Value};
 
 use super::{Point, Round, Space, State};
 use crate::flow::{Callee, Effect, End};
 use crate::graph::{Pieces, Source};
 use crate::interface::{Form, Place, number_of};
 use crate::{Answer, Import, Refusal};
+
+/// `fmodf` and `fmod`, which never round.
+static REMAINDERS: [Intrinsic; 2] = [
+    Intrinsic {
+        name: "remainder",
+        run: |[a, b, ..]| (f32::from_bits(a as u32) % f32::from_bits(b as u32)).to_bits().into(),
+    },
+    Intrinsic {
+        name: "remainder",
+        run: |[a, b, ..]| (f64::from_bits(a as u64) % f64::from_bits(b as u64)).to_bits().into(),
+    },
+];
 
 impl Round<'_> {
     /// The state in which the function begins.
@@ -45,9 +58,9 @@ impl Round<'_> {
             self.put_address(&mut state, home, self.interface.regions.len())?;
         }
         for (name, _) in &job.lengths {
-            let Some(region) = crate::rust::names::region_of(job, self.interface, name) else {
+            let Some(region) = self.interface.labelled(name) else {
                 return Err(Refusal::of_types(format!(
-                    "--length names {name:?}, which is no pointer parameter"
+                    "--length names {name:?}, which is no pointer among the arguments"
                 )));
             };
             if !self.findings.arrays.iter().any(|it| it.space == Space::Region(region)) {
@@ -184,20 +197,48 @@ impl Round<'_> {
                     continue;
                 }
                 let pointer = self.graph.join(self.word, &part);
-                let parameter = match self.graph.source(pointer) {
-                    Some(&Source::Base(region)) if member.path.is_empty() => {
-                        interface.regions.get(region).and_then(|it| it.pointer.as_ref())
+                match self.returned_index(pointer).filter(|_| member.path.is_empty()) {
+                    Some(index) if self.findings.returns_index => result.push(index),
+                    Some(_) => {}
+                    None => {
+                        self.keep_apart(pointer);
+                        return self.refuse(
+                            "it returns a pointer, and not always null or an element of the same parameter",
+                        );
                     }
-                    _ => None,
-                };
-                match parameter.filter(|it| it.0 < interface.parameters && it.2.is_empty()) {
-                    Some(parameter) if *self.findings.returned.get_or_insert(parameter.0) == parameter.0 => {}
-                    _ => return self.refuse("it returns a pointer, and not always the same parameter"),
                 }
             }
         }
         self.blocks[block].end = End::Return(result, self.changes(state)?);
         Ok(())
+    }
+
+    /// The position of the element that a result points to, or all ones for null.
+    fn returned_index(&mut self, pointer: Value) -> Option<Value> {
+        let index = match self.graph.op(pointer) {
+            Op::Const(0) => self.graph.constant(self.word, u128::MAX),
+            Op::Select(condition, a, b) => {
+                let (a, b) = (self.returned_index(a)?, self.returned_index(b)?);
+                self.graph.select(condition, a, b)
+            }
+            _ => {
+                let (region, offset) = self.graph.split_base(pointer)?;
+                let (own, stride) = (self.interface.regions.get(region)?, self.graph.stride(&offset));
+                let (parameter, _, path) = own.pointer.as_ref()?;
+                let size = own.shape.size as i64;
+                let is_whole = stride.step.is_multiple_of(size as u64) && stride.rest % size == 0;
+                (*parameter < self.interface.parameters
+                    && path.is_empty()
+                    && is_whole
+                    && *self.findings.returned.get_or_insert(*parameter) == *parameter)
+                    .then_some(())?;
+                self.graph.divide(&offset, size)
+            }
+        };
+        if self.graph.bits(index) != Some(0) {
+            self.is_outdated |= !std::mem::replace(&mut self.findings.returns_index, true);
+        }
+        Some(index)
     }
 
     /// The places outside the function that it has written, with their values.
@@ -396,17 +437,37 @@ impl Round<'_> {
                 block = self.copy(block, &mut state, &arguments, matches!(answer, Answer::Fill))?;
                 arguments[0]
             }
+            Answer::Length | Answer::Compare { .. } => {
+                let (rest, position, bytes) = self.scan(block, &mut state, &arguments);
+                block = rest;
+                if let Answer::Compare { is_sign } = *answer {
+                    self.order_of(bytes[0], bytes[1], is_sign)
+                } else {
+                    position
+                }
+            }
+            Answer::Remainder => {
+                let [a, b] = [arguments[0], arguments[1]];
+                let remainder =
+                    self.graph.make(ty, Op::Call(&REMAINDERS[usize::from(ty == Type::F64)], [a, b, a, a]));
+                self.without_nan(block, remainder, &name)
+            }
             Answer::Float(kind, rounding) => {
-                let env = exact::Env::from_mxcsr(0x1F80).with_rounding(rounding);
+                let env = Env::from_mxcsr(0x1F80).with_rounding(rounding);
                 let result = self.float(FloatOp { kind, from: ty, to: ty, env }, [arguments[0]; 3]);
-                let is_nan =
-                    self.graph.make(Type::Bool, Op::Order(env, result, result, Outcomes([0, 0, 0, 1])));
-                let message =
-                    format!("the NaN that {name} gives depends on the runtime, which was not loaded");
-                self.blocks[block].effects.push(Effect::Check(is_nan, message));
-                result
+                self.without_nan(block, result, &name)
             }
         };
         self.answer(block, point, state, &plan, Some(result))
+    }
+
+    /// Makes the port panic if a missing runtime's result is a NaN.
+    fn without_nan(&mut self, block: usize, result: Value, name: &str) -> Value {
+        let is_nan = self
+            .graph
+            .make(Type::Bool, Op::Order(Env::from_mxcsr(0x1F80), result, result, Outcomes([0, 0, 0, 1])));
+        let message = format!("the NaN that {name} gives depends on the runtime, which was not loaded");
+        self.blocks[block].effects.push(Effect::Check(is_nan, message));
+        result
     }
 }

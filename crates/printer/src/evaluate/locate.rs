@@ -177,6 +177,7 @@ impl Round<'_> {
             is_written: false,
             is_guessed,
             least: Some(0),
+            most: None,
         });
         self.is_outdated = true;
     }
@@ -199,8 +200,13 @@ impl Round<'_> {
         let array = self.array_at(space, sample).map(|it| (it, &self.findings.arrays[it]));
         let (mut start, mut outer) = (0, None);
         if let Some((number, array)) = array.filter(|it| !is_fixed || it.1.is_slice()) {
-            (start, outer) = (array.bytes.start, Some(array.element.size));
-            if step.is_multiple_of(array.element.size as u64) {
+            let (size, most) = (array.element.size, array.most);
+            (start, outer) = (array.bytes.start, Some(size));
+            let end =
+                self.span(state, &offset).filter(|it| it.low >= 0).map(|it| it.high as usize + ty.bytes());
+            self.findings.arrays[number].most =
+                most.zip(end).map(|(most, end)| most.max(end.div_ceil(size) as i64));
+            if step.is_multiple_of(size as u64) {
                 return Ok(Target::Array(number, offset.plus(-start)));
             }
         } else if is_fixed && sample >= 0 && sample as usize + ty.bytes() <= shape.size {
@@ -219,6 +225,11 @@ impl Round<'_> {
                 Some((it.offset as i64..(it.offset + it.shape.size) as i64, element.clone()))
             });
             if let Some((bytes, element)) = is_slice.then(|| (0..i64::MAX, shape.clone())).or(field) {
+                if matches!(element.form, Form::Pointer(..)) {
+                    return self.refuse(format!(
+                        "it follows one of the pointers in `{name}`, and which is not known until it runs"
+                    ));
+                }
                 self.add_array(space, bytes, element, false);
                 return Ok(Target::Pending);
             }

@@ -14,6 +14,7 @@ mod merge;
 mod outline;
 mod state;
 mod step;
+mod text;
 mod transfer;
 mod vector;
 
@@ -53,6 +54,8 @@ pub struct Array {
     pub is_guessed: bool,
     /// The elements that constant indices need, unless some index is not constant.
     pub least: Option<i64>,
+    /// Those that all indices need, if their ranges are known.
+    pub most: Option<i64>,
 }
 
 impl Array {
@@ -71,8 +74,10 @@ pub struct Findings {
     pub stubs: Vec<Import>,
     /// The pointers that a stub is not given, by its number and their position: they have no address in a port.
     pub withheld: BTreeSet<(usize, usize)>,
-    /// The parameter that it returns, if its result is a pointer.
+    /// The parameter that its result points into, if that is a pointer.
     pub returned: Option<usize>,
+    /// Whether that may be null, or another element than the first.
+    pub returns_index: bool,
     /// What the last round left out, in words.
     pub dropped: BTreeSet<String>,
     /// The memory that it takes for constant, and the registers that it changes.
@@ -172,6 +177,7 @@ pub fn evaluate(
     while work < WORK_LIMIT {
         findings.dropped.clear();
         findings.reads.clear();
+        findings.arrays.iter_mut().for_each(|it| it.most = Some(0));
         findings.changed.clear();
         let known_arrays = findings.arrays.len();
         let wrapped = routines.wraps(job).then_some(job.start.at.address);

@@ -121,7 +121,9 @@ impl Round<'_> {
             return self.refuse("it calls itself with a pointer into the middle of an element");
         }
         match self.findings.arrays.iter_mut().find(|it| it.space == Space::Region(region) && it.is_slice()) {
-            Some(slice) if !offset.terms.is_empty() || offset.constant != 0 => slice.least = None,
+            Some(slice) if !offset.terms.is_empty() || offset.constant != 0 => {
+                (slice.least, slice.most) = (None, None)
+            }
             Some(_) => {}
             None => self.add_array(Space::Region(region), 0..i64::MAX, shape.clone(), false),
         }

@@ -29,6 +29,16 @@ impl Round<'_> {
             }
             return pieces;
         }
+        // This only moves the odd quarters down, for a product of those.
+        if let Op::Lanes(LaneOp::Shr, lane, a, b) = op
+            && let Some(count) = self.graph.constant_of(of(b)).filter(|&it| it == 32 && lane.bits() == 64)
+        {
+            let mut pieces = Pieces::default();
+            for start in [0, 8] {
+                pieces.append(&self.graph.padded(of(a).slice(start + count as usize / 8..start + 8), 8));
+            }
+            return pieces;
+        }
         let lanes = match op {
             Op::Binary(op, a, b) => self.in_parts(of(a), of(b), |this, a, b| this.graph.binary(op, a, b)),
             Op::Select(condition, a, b) => {

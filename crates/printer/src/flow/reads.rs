@@ -11,9 +11,29 @@ const LENGTH_LIMIT: usize = 140;
 
 /// `reads` are the variables that only name such a value.
 pub fn inline(statements: &mut Vec<Statement>, reads: &FxHashSet<String>) {
-    let mut counts = FxHashMap::default();
-    statements.iter().for_each(|it| count(it, &mut counts));
-    inline_in(statements, reads, &counts);
+    loop {
+        let mut counts = FxHashMap::default();
+        statements.iter().for_each(|it| count(it, &mut counts));
+        if !drop_unused(statements, &counts) {
+            return inline_in(statements, reads, &counts);
+        }
+    }
+}
+
+/// Removes the variables that a shorter way to write their users has left unused. Tells whether there was one.
+fn drop_unused(statements: &mut Vec<Statement>, counts: &FxHashMap<String, usize>) -> bool {
+    let before = statements.len();
+    let is_call = |text: &str| {
+        text.split_once('(').is_some_and(|it| !it.0.is_empty() && !it.0.contains(['.', ' ', '[']))
+    };
+    statements.retain(
+        |it| !matches!(it, Assign(names, text) if names.iter().all(|it| counts[it] == 1) && !is_call(text)),
+    );
+    let has_dropped = statements.len() < before;
+    statements
+        .iter_mut()
+        .flat_map(Statement::bodies_mut)
+        .fold(has_dropped, |any, it| drop_unused(it, counts) | any)
 }
 
 fn count(statement: &Statement, counts: &mut FxHashMap<String, usize>) {
@@ -35,6 +55,8 @@ fn inline_in(statements: &mut Vec<Statement>, reads: &FxHashSet<String>, counts:
         let texts = match user {
             // A name may stand for its field there.
             Some(Return(text)) if text.contains(" { ") => continue,
+            // An array that is updated cannot be read meanwhile.
+            Some(Line(text)) if text.starts_with("update") || text.contains("].fill(") => continue,
             // The element that is written is borrowed before its index is worked out.
             Some(Line(text))
                 if text

@@ -92,6 +92,14 @@ impl Graph {
                     if ty == Type::Bool { self.constant(ty, 0) } else { self.binary(op, low, divisor) }
                 })
             }
+            // `fldenv` only asks which registers are empty, and none is whose tag `fnstenv` has worked out.
+            Op::Call(intrinsic, [tags, ..]) if intrinsic.name == "x87_valid" => {
+                let zero = self.constant(Type::I16, 0);
+                let is_tag = |it: &Value| matches!(self.op(*it), Op::Call(intrinsic, _) if intrinsic.name == "x87_tag");
+                let mut map = self.closure([tags]).into_iter().filter(is_tag).map(|it| (it, zero)).collect();
+                self.substitute([tags], &mut map);
+                self.bits(map[&tags]).map(|_| self.make(ty, Op::Call(intrinsic, [map[&tags]; 4])))
+            }
             // What a store has rounded is no signalling NaN, so loading and storing it again changes nothing.
             Op::Float(store, [a, ..]) if is_store(op) => {
                 self.loaded(a).filter(|&it| self.ty(it) == store.to && is_store(self.op(it)))
@@ -289,6 +297,20 @@ impl Graph {
         }
     }
 
+    /// A lane with the mask of its sign above it, which is how SSE2 widens one.
+    fn with_sign(&mut self, low: Value, high: Value) -> Option<Value> {
+        let (Op::Unary(ZeroExtend, narrow), Op::Binary(Shl, high, count)) = (self.op(low), self.op(high))
+        else {
+            return None;
+        };
+        let (Op::Unary(ZeroExtend, mask), ty) = (self.op(high), self.ty(narrow)) else { return None };
+        (self.ty(mask) == ty && self.count(count)? == ty.bits() && self.ty(low).bits() == 2 * ty.bits())
+            .then_some(())?;
+        let zero = self.constant(ty, 0);
+        (self.mask_of(mask)? == self.compare(Cond::Less, narrow, zero))
+            .then(|| self.unary(self.ty(low), SignExtend, narrow))
+    }
+
     fn rewrite_binary(&mut self, ty: Type, op: BinaryOp, a: Value, b: Value) -> Option<Value> {
         match op {
             Add | Sub => self.collected(op, a, b),
@@ -306,6 +328,7 @@ impl Graph {
                 let zero = self.constant(ty, 0);
                 Some(self.select(condition, value, zero))
             }
+            Or if let Some(extended) = self.with_sign(a, b) => Some(extended),
             Or => {
                 let ((first, a), (second, b)) = (self.or_zero(a)?, self.or_zero(b)?);
                 (self.not(first) == second).then(|| self.select(first, a, b))
@@ -359,7 +382,9 @@ impl Graph {
         }
         let (a, b) = match self.op(a) {
             Op::Binary(Sub | Xor, x, y) if bits == 0 => (x, y),
-            Op::Binary(Add, x, y) if bits == 0 => (x, self.constant(ty, self.bits(y)?.wrapping_neg())),
+            Op::Binary(Add, x, y) if bits == 0 || self.bits(y) == Some(bits) => {
+                (x, self.constant(ty, bits.wrapping_sub(self.bits(y)?)))
+            }
             Op::Unary(ZeroExtend, x) => (x, self.constant(self.ty(x), bits)),
             Op::Select(condition, x, y) if self.bits(x).and(self.bits(y)).is_some() => {
                 let (x, y) = (self.compare(cond, x, b), self.compare(cond, y, b));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use ir::Value;
+use ir::{Op, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Program;
@@ -211,6 +211,16 @@ impl Body<'_> {
             }
             texts.push(text.text);
         }
+        let position =
+            result.first().filter(|_| self.program.findings.returns_index).map(|&it| self.position(it));
+        let position = position.map(|text| match writes.iter().any(|it| text.contains(&it.0.text)) {
+            true => {
+                let name = self.names.fresh("found");
+                self.statements.push(Statement::Assign(vec![name.clone()], text));
+                name
+            }
+            false => text,
+        });
         let mut texts = texts.into_iter();
         self.statements.extend(
             writes
@@ -218,7 +228,24 @@ impl Body<'_> {
                 .zip(&mut texts)
                 .map(|(it, text)| Statement::Line(tree::assignment(&it.0.text, &text))),
         );
-        self.statements.push(Statement::Return(shape.map(|it| it.literal(&mut texts)).unwrap_or_default()));
+        let result = position.or(shape.map(|it| it.literal(&mut texts)));
+        self.statements.push(Statement::Return(result.unwrap_or_default()));
+    }
+
+    /// The element that the original's result points to, as an `Option`. All ones stand for null.
+    fn position(&mut self, index: Value) -> String {
+        match self.graph.op(index) {
+            Op::Const(bits) if bits == self.graph.ty(index).mask() => "None".into(),
+            Op::Select(condition, a, b) => {
+                format!(
+                    "if {} {{ {} }} else {{ {} }}",
+                    self.condition(condition, true),
+                    self.position(a),
+                    self.position(b)
+                )
+            }
+            _ => format!("Some({})", self.index(index)),
+        }
     }
 }
 

@@ -151,6 +151,14 @@ impl Body<'_> {
         if self.graph.bits(run.start) == Some(0) { String::new() } else { self.index(run.start).text }
     }
 
+    /// A run as a shared slice.
+    fn rest_of(&mut self, run: &Run) -> String {
+        let (all, start, array) =
+            (self.flat(run.array, ""), self.start_of(run), &self.program.findings.arrays[run.array]);
+        let is_slice = array.is_slice() && !array.is_written || self.program.dimensions[run.array].len() > 1;
+        if is_slice && start.is_empty() { all } else { format!("&{all}[{start}..]") }
+    }
+
     fn update(&mut self, Update { runs, count, formula }: &Update) -> String {
         let (graph, own, formula) = (self.graph, &runs[0], *formula);
         let (parts, mut varying) =
@@ -167,13 +175,14 @@ impl Body<'_> {
 
         let (start, count) = (self.start_of(own), self.index(*count));
         let from = if start.is_empty() { start } else { format!("[{start}..]") };
-        let (elements, signed) =
-            (format!("{}{from}[..{count}]", self.flat(own.array, "_mut")), self.number(own.element).signed);
+        let (elements, signed) = (
+            format!("{}{from}[..{count}]", self.flat(own.array, "_mut")),
+            self.program.findings.arrays[own.array].element.number_type().signed,
+        );
         if !varying.contains(&formula) {
             return format!("{elements}.fill({});", self.plain(formula, signed));
         }
-        let slices =
-            runs[1..].iter().map(|it| format!("&{}[{}..]", self.flat(it.array, ""), self.start_of(it)));
+        let slices = runs[1..].iter().map(|it| self.rest_of(it));
         let source = paired(slices.collect());
 
         let mut names: Vec<_> = runs

@@ -21,7 +21,13 @@ impl Program<'_> {
         if is_unsafe {
             body = format!("// SAFETY: the caller promises it.\nunsafe {{\n{body}\n}}");
         }
-        if let Some(returned) = returned {
+        if self.findings.returns_index {
+            let element = returned.map_or("core::ptr::null_mut::<u8>()", |it| it);
+            let at = self.names.clone().fresh("at");
+            body = format!(
+                "let {at} = {{\n{body}\n}};\n{at}.map_or(core::ptr::null_mut(), |{at}| {element}.wrapping_add({at}).cast())"
+            );
+        } else if let Some(returned) = returned {
             body = format!("{{\n{body};\n}}\n{returned}.cast()");
         }
         let declared = own.iter().map(|it| {

@@ -1,5 +1,6 @@
 //! Float operations: plain ones where only a NaN's bits could differ, and `exact` for the rest.
 
+use exact::arm::Fixed;
 use exact::{Env, Rounding, Rules, Vendor};
 use ir::{FloatKind, FloatOp, Op, Type, UnaryOp, Value};
 
@@ -143,8 +144,9 @@ impl Body<'_> {
                 );
                 atom(format!("scalar::cvt{cut}{suffix}2si{wide}({})", self.operand(a, false)))
             }
-            FloatKind::ToFixed(fixed)
-                if let Some(rounder) = rounder(op.env).filter(|_| fixed.fraction == 0) =>
+            // ARM saturates as Rust does.
+            FloatKind::ToInt | FloatKind::ToFixed(Fixed { fraction: 0, .. })
+                if let Some(rounder) = rounder(op.env).filter(|_| op.env.rules.is_arm()) =>
             {
                 let a = self.operand(a, false);
                 if op.env.rounding == Rounding::TowardZero { a } else { a.then(rounder) }.cast(to)
@@ -262,7 +264,7 @@ impl Body<'_> {
     /// The general form: a method of `Env`.
     fn by_env(&mut self, value: Value, op: FloatOp, operands: [Value; 3]) -> Expression {
         let (operands, to) = (&operands[..op.kind.arity()], self.number(value).name());
-        let fixed = |it: exact::arm::Fixed| format!(", exact::arm::{it:?}");
+        let fixed = |it: Fixed| format!(", exact::arm::{it:?}");
         let method =
             super::names::snake(format!("{:?}", op.kind).split([' ', '(']).next().unwrap_or_default());
         let (format, bits) = (format!("F{}", op.to.bits()), op.to.bits());
@@ -379,6 +381,8 @@ impl Body<'_> {
         if let Some((vendor, estimate @ ("rcp" | "rsqrt"))) = name.split_once('_') {
             let vendor = if vendor == "host" { host } else { super::names::camel(vendor) };
             return atom(format!("scalar::{estimate}ss({}, Vendor::{vendor})", self.operand(a, false)));
+        } else if name == "remainder" {
+            return self.operand(a, false).infix("%", &self.second(b, false));
         } else if name == "assemble" {
             let (low, high) = (self.second(a, false), self.second(b, false));
             return atom(format!("St::from(F80 {{ significand: {low}, sign_exponent: {high} }})"));

@@ -37,6 +37,22 @@ impl Body<'_> {
         }
     }
 
+    /// A choice that is the lesser or the greater of two integers.
+    pub fn extreme(&mut self, value: Value) -> Option<Expression> {
+        let Op::Select(condition, a, b) = self.graph.op(value) else { return None };
+        let Op::Compare(cond @ (Cond::Less | Cond::LessOrEq | Cond::Below | Cond::BelowOrEq), small, large) =
+            self.graph.op(condition)
+        else {
+            return None;
+        };
+        let method =
+            [([small, large], "min"), ([large, small], "max")].into_iter().find(|it| it.0 == [a, b])?.1;
+        let (signed, own) = (matches!(cond, Cond::Less | Cond::LessOrEq), self.number(value));
+        let (a, b) = if self.graph.bits(a).is_some() { (b, a) } else { (a, b) };
+        let extreme = self.operand(a, signed).then(format!("{method}({})", self.second(b, signed)));
+        Some(if signed == own.signed { extreme } else { extreme.cast(own.name()) })
+    }
+
     /// An extension or a truncation, to a type of any sign.
     pub fn resized(&mut self, value: Value, to: &str) -> Expression {
         match self.graph.op(value) {

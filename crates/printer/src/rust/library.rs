@@ -141,7 +141,9 @@ pub fn write(programs: &[Program], guest: &mut dyn Guest) -> Result<Library, Ref
 
 impl Program<'_> {
     fn arrow(&self) -> String {
-        self.result().map(|it| format!(" -> {}", it.name)).unwrap_or_default()
+        let name =
+            self.result().map(|it| &*it.name).or(self.findings.returns_index.then_some("Option<usize>"));
+        name.map(|it| format!(" -> {it}")).unwrap_or_default()
     }
 
     /// Whether the function can start again when it meets a NaN, because it changes nothing that it has read.

@@ -6,6 +6,7 @@ mod export;
 mod float;
 mod hints;
 mod integer;
+mod lengths;
 mod library;
 pub mod names;
 mod nans;
@@ -133,7 +134,10 @@ impl<'a> Program<'a> {
 impl Program<'_> {
     /// The type that the safe function returns.
     fn result(&self) -> Option<&Rc<Shape>> {
-        self.interface.result.as_ref().filter(|_| self.findings.returned.is_none())
+        self.interface
+            .result
+            .as_ref()
+            .filter(|_| self.findings.returned.is_none() && !self.findings.returns_index)
     }
 
     fn null_flag(&self, region: usize) -> String {

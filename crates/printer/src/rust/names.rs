@@ -2,8 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::interface::Interface;
-use crate::{Guest, Job};
+use crate::Guest;
 
 const KEYWORDS: &str = "abstract as async await become box break const continue crate do dyn else enum extern false \
     final fn for gen if impl in let loop macro match mod move mut override priv pub ref return self static struct \
@@ -60,14 +59,6 @@ pub fn global(guest: &dyn Guest, address: u64) -> String {
     guest
         .symbol(address)
         .map_or_else(|| format!("at_{address:x}"), |it| Names::default().fresh_field(&snake(&it)))
-}
-
-/// The region that a pointer parameter leads to, by its name in the prototype.
-pub fn region_of(job: &Job, interface: &Interface, name: &str) -> Option<usize> {
-    let parameter = job.prototype.signature.parameters.iter().position(|it| it.name == name)?;
-    interface
-        .pointee(parameter, 0)
-        .filter(|&it| interface.regions[it].pointer.as_ref().is_some_and(|it| it.2.is_empty()))
 }
 
 /// The identifiers in some code that can be variables or items: not fields, methods or what is in strings.

@@ -4,12 +4,12 @@ use std::fmt::Write;
 
 use rustc_hash::FxHashSet;
 
+use super::Program;
 use super::text::{bits_of, literal};
-use super::{Program, names};
-use crate::evaluate::{Array, Space};
+use crate::evaluate::Space;
 use crate::flow::{Callee, Effect, End};
 use crate::graph::Source;
-use crate::interface::{Form, Reach, number_of};
+use crate::interface::{Form, number_of};
 use crate::{Answer, Refusal};
 
 pub struct Parameter {
@@ -121,7 +121,7 @@ impl Program<'_> {
     }
 
     /// The raw pointer to a region, in the exported function.
-    fn pointer(&self, region: usize) -> String {
+    pub fn pointer(&self, region: usize) -> String {
         match &self.interface.regions[region].pointer {
             Some((owner, _, path)) if *owner < self.interface.parameters => {
                 format!("{}{path}", self.interface.regions[*owner].name)
@@ -134,7 +134,8 @@ impl Program<'_> {
     fn reference(&self, region: usize, is_written: bool, all: &mut Parameters) -> Result<Parameter, Refusal> {
         let own = &self.interface.regions[region];
         let (name, element, mutable) = (&own.name, &own.shape.name, if is_written { "mut " } else { "" });
-        let slice = self.findings.arrays.iter().find(|it| it.space == Space::Region(region) && it.is_slice());
+        let slice =
+            self.findings.arrays.iter().position(|it| it.space == Space::Region(region) && it.is_slice());
         let (may_lack, flag) = (
             self.values.iter().any(|&it| self.function.graph.source(it) == Some(&Source::IsNull(region))),
             self.null_flag(region),
@@ -184,88 +185,6 @@ impl Program<'_> {
             onward: format!("(!{flag}).then_some({name})"),
             ..Parameter::new(name, format!("Option<{ty}>"), from_c)
         })
-    }
-
-    /// The number of elements in a slice, as an expression of C's parameters.
-    fn length(
-        &self,
-        region: usize,
-        slice: &Array,
-        is_written: bool,
-        all: &mut Parameters,
-    ) -> Result<String, Refusal> {
-        let (own, parameters) = (&self.interface.regions[region], &self.job.prototype.signature.parameters);
-        let position =
-            own.pointer.as_ref().filter(|it| it.0 < parameters.len() && it.2.is_empty()).map(|it| it.0);
-        let given = self
-            .job
-            .lengths
-            .iter()
-            .rfind(|it| names::region_of(self.job, self.interface, &it.0) == Some(region));
-        let is_text = own.reach == Reach::Text && !is_written;
-        let guess = |position: usize| match slice.least {
-            Some(least) => (!is_text).then(|| least.to_string()),
-            None => self.counter(position).map(|it| parameters[it].name.clone()),
-        };
-        let length = match (given, position) {
-            (Some(given), _) => given.1.clone(),
-            (_, Some(position)) if let Some(guess) = guess(position) => {
-                all.notes.push(format!(
-                    "`{}` is taken to have {guess} elements; --length says otherwise",
-                    own.name
-                ));
-                guess
-            }
-            _ if is_text => {
-                return Ok(format!("core::ffi::CStr::from_ptr({}.cast()).count_bytes() + 1", own.name));
-            }
-            _ => {
-                return Err(Refusal::of_types(format!(
-                    "it indexes `{0}`, whose length is not known; give it, as in --length {0}=8",
-                    own.name
-                )));
-            }
-        };
-        all.lengths.extend(position.map(|it| (parameters[it].name.clone(), length.clone())));
-        let factor = |text: &str| match parameters.iter().position(|it| it.name == text) {
-            _ if let Ok(number) = text.parse::<u32>() => Ok(number.to_string()),
-            Some(at) if self.is_integer(at) => {
-                let own = &self.interface.regions[at];
-                Ok(format!(
-                    "{}{} as usize",
-                    own.name,
-                    if own.shape.number_type().signed { ".max(0)" } else { "" }
-                ))
-            }
-            _ => Err(Refusal::of_types(format!(
-                "the length {text:?} is neither a number nor an integer parameter"
-            ))),
-        };
-        Ok(length.split('*').map(|it| factor(it.trim())).collect::<Result<Vec<_>, _>>()?.join(" * "))
-    }
-
-    fn is_integer(&self, parameter: usize) -> bool {
-        matches!(self.interface.regions[parameter].shape.form, Form::Number(_, it) if it.ty.is_integer() && it.ty.bits() > 8)
-    }
-
-    /// The integer parameter nearest to a pointer that some branch tests.
-    fn counter(&self, pointer: usize) -> Option<usize> {
-        let graph = &self.function.graph;
-        let (tests, incoming) = (
-            self.function.blocks.iter().filter(|it| it.edges.len() > 1).flat_map(|it| it.end.operands()),
-            self.function.incoming(),
-        );
-        let effects = self.function.blocks.iter().flat_map(|it| &it.effects);
-        let counts = effects.filter_map(|it| if let Effect::Update(it) = it { Some(it.count) } else { None });
-        let tested = graph.closure(tests.chain(counts));
-        let tested =
-            graph.closure(tested.iter().filter_map(|it| incoming.get(it)).flatten().chain(&tested).copied());
-        let inputs = tested
-            .into_iter()
-            .filter_map(|it| if let Source::Input(place) = graph.source(it)? { place.region } else { None });
-        inputs
-            .filter(|&it| it < self.interface.parameters && self.is_integer(it))
-            .min_by_key(|&it| (it.abs_diff(pointer), it < pointer))
     }
 
     /// A stub is a closure. The exported function passes one that answers as the stub did.

@@ -178,6 +178,7 @@ impl Body<'_> {
             }
             (Some(_), _) => self.refuse(value, GARBAGE),
             (None, Op::Const(bits)) => atom(typed_literal(self.number(value), bits, false)),
+            (None, Op::Select(..)) if let Some(extreme) = self.extreme(value) => extreme,
             (None, Op::Select(condition, a, b)) => {
                 let (condition, signed) = (self.condition(condition, true), self.number(value).signed);
                 let (a, b) = (self.operand(a, signed), self.second(b, signed));

@@ -25,6 +25,8 @@ use crate::{Error, Function};
 const SERVICE_BUDGET: u64 = 1_000_000;
 /// The runtimes' functions that give the address of `errno`.
 const ERRNO: [&str; 4] = ["_errno", "__errno_location", "__errno", "__error"];
+/// The functions that become plain loops, because a runtime's own code for them depends on addresses.
+const LOOPS: [&str; 5] = ["memcpy", "memmove", "memset", "strlen", "strcmp"];
 /// The room above the stack pointer, for arguments.
 const ARGUMENT_BYTES: u64 = 64 << 10;
 
@@ -34,6 +36,8 @@ pub struct Process<'a> {
     machine: Machine,
     /// The addresses that imports have given for `errno`.
     errno: Vec<u64>,
+    /// The unnamed code that glibc has chosen for each of [`LOOPS`].
+    chosen: FxHashMap<u64, &'static str>,
     symbols: RefCell<FxHashMap<u64, Option<String>>>,
 }
 
@@ -45,11 +49,20 @@ impl<'a> Process<'a> {
             isa: Isa::of(process),
             machine,
             errno: Vec::new(),
+            chosen: FxHashMap::default(),
             symbols: RefCell::default(),
         };
         guest.machine.checkpoint();
         let finders = ERRNO.iter().filter_map(|name| State::symbol(process, name).ok());
         guest.errno = finders.filter_map(|it| guest.serve(it, &[])).collect();
+        for (module, name) in process.modules().flat_map(|module| LOOPS.map(|it| (module, it))) {
+            let is_resolver =
+                |it: &image::Resolved| it.symbol.is_some_and(|it| it.kind == image::SymbolKind::Resolver);
+            if let Some(found) = module.image.resolve(name).ok().filter(is_resolver) {
+                guest.chosen.insert(process.choose(&mut guest.machine, module.loaded(found.address)), name);
+                guest.machine.rollback();
+            }
+        }
         Ok(guest)
     }
 
@@ -147,11 +160,10 @@ impl Guest for Process<'_> {
             Some(os::Absent::Import { name, .. }) => name.to_string(),
             Some(other) => other.to_string(),
             None if address == self.function.address => return None,
-            None => self
-                .symbol(address)
-                .filter(|it| never_returns(it) || ["memcpy", "memmove", "memset"].contains(&plain(it)))?,
+            None if let Some(name) = self.chosen.get(&address) => name.to_string(),
+            None => self.symbol(address).filter(|it| never_returns(it) || LOOPS.contains(&plain(it)))?,
         };
-        let known = imports::known(&name)
+        let known = imports::known(&name, binary.target().is_windows())
             .and_then(|(text, answer)| Some((Prototype::parse(&text, binary.target()).ok()?, answer)));
         Some(Import { name, is_stub: false, known })
     }

@@ -13,7 +13,8 @@ const FIXED: [(&str, &str, &str); 4] = [
     ("errno errno_location error", "void *", "void"),
 ];
 
-const FLOATS: [(&str, FloatKind, Rounding); 4] = [
+const FLOATS: [(&str, FloatKind, Rounding); 5] = [
+    ("round", FloatKind::RoundToIntegral, Rounding::NearestAway),
     ("sqrt", FloatKind::Sqrt, Rounding::NearestEven),
     ("floor", FloatKind::RoundToIntegral, Rounding::Down),
     ("ceil", FloatKind::RoundToIntegral, Rounding::Up),
@@ -21,7 +22,7 @@ const FLOATS: [(&str, FloatKind, Rounding); 4] = [
 ];
 
 /// The prototype of an import, and what it does.
-pub fn known(name: &str) -> Option<(String, Answer)> {
+pub fn known(name: &str, is_windows: bool) -> Option<(String, Answer)> {
     let bare = plain(name);
     let float = FLOATS.iter().find_map(|&(own, kind, rounding)| {
         let ty =
@@ -33,6 +34,10 @@ pub fn known(name: &str) -> Option<(String, Answer)> {
         "error" if name == bare => None,
         _ if never_returns(name) => Some(("void f(void)".into(), Answer::Stop)),
         "memcpy" | "memmove" => Some(("void *f(void *, void *, size_t)".into(), Answer::Copy)),
+        "strlen" => Some(("size_t f(char *)".into(), Answer::Length)),
+        "strcmp" => Some(("int f(char *, char *)".into(), Answer::Compare { is_sign: is_windows })),
+        "fmod" => Some(("double f(double, double)".into(), Answer::Remainder)),
+        "fmodf" => Some(("float f(float, float)".into(), Answer::Remainder)),
         "memset" => Some(("void *f(void *, int, size_t)".into(), Answer::Fill)),
         _ => float.or_else(|| {
             let (_, result, parameters) = FIXED.iter().find(|it| it.0.split(' ').any(|it| it == bare))?;
