@@ -6,22 +6,25 @@ use super::*;
 
 pub const PAGES: [&str; 3] = ["README.md", "docs/install.md", "docs/rust.md"];
 
-/// The release profile's optimiser would take far longer. With these both profiles are alike, and share a folder.
-const UNOPTIMISED: [(&str, &str); 5] = [
-    ("CARGO_INCREMENTAL", "0"),
-    ("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0"),
-    ("CARGO_PROFILE_DEV_DEBUG", "false"),
-    ("CARGO_PROFILE_DEV_DEBUG_ASSERTIONS", "false"),
-    ("CARGO_PROFILE_DEV_OVERFLOW_CHECKS", "false"),
-];
-
 /// The repository as others get it: what git tracks, and nothing else.
 const CLONE: &str = r#"
-    mkdir -p "$CARGO_TARGET_DIR/debug" checkout && ln -sfn debug "$CARGO_TARGET_DIR/release"
+    mkdir -p "$CARGO_TARGET_DIR" checkout && rm -rf "$CARGO_TARGET_DIR/package"
     (cd "$SAMEBITS" && git ls-files -z | tar --null -T - -c) | tar -xm -C checkout
     cd checkout && git init -q && git add -A -f && git -c user.name=it -c user.email=it@example.org commit -q -m All
     ln -s "$CARGO_TARGET_DIR" target && echo /target >>.git/info/exclude
     cp sample/bin/game-x64.dll ../game.dll
+"#;
+
+/// Builds the command from the packed crates alone. Cargo's own trial builds each crate many times over.
+const UNPACK: &str = r#"
+    mkdir ../unpacked && cp Cargo.lock ../unpacked && cd ../unpacked
+    printf '[workspace]\nresolver = "3"\nmembers = ["samebits-*"]\n[patch.crates-io]\n' >Cargo.toml
+    for file in "$CARGO_TARGET_DIR"/package/samebits-*.crate; do
+        folder=$(basename "$file" .crate) && tar -xmf "$file"
+        echo "${folder%-*}.path = '$folder'" >>Cargo.toml
+    done
+    cargo build --release --package samebits-cli
+    install -D "$CARGO_TARGET_DIR/release/samebits" ../installed/bin/samebits
 "#;
 
 const COMMAND: &str = r#"
@@ -65,9 +68,10 @@ fn route(command: &str) -> String {
             let test = if command.contains("exact") { EXACT } else { API };
             format!(
                 "cargo new --lib --name mine ../installed && cp Cargo.lock ../installed && cd ../installed
-                 {command}\ncat >src/lib.rs <<'END'{test}END\ncargo test --lib | grep ' 1 passed'"
+                 {command}\ncat >src/lib.rs <<'END'{test}END\ncargo test --release --lib | grep ' 1 passed'"
             )
         }
+        ["cargo", "package"] => format!("{UNPACK}{COMMAND}"),
         _ => panic!("nothing tests `{command}`"),
     };
     format!("cd \"$DESK/checkout\" && rm -rf ../installed\n{steps}")
@@ -78,15 +82,17 @@ fn route(command: &str) -> String {
 fn every_route_gives_what_verifies_a_port() {
     let desk = tempfile::tempdir().unwrap();
     let within = |name: &str| slashed(&desk.path().join(name));
-    let mut variables = vec![
+    let variables = vec![
         ("DESK", slashed(desk.path())),
         ("SAMEBITS", slashed(&repository(""))),
         ("PATH", format!("{}:{}", within("installed/bin"), std::env::var("PATH").unwrap())),
         ("CARGO_INSTALL_ROOT", within("installed")),
         ("CARGO_TARGET_DIR", format!("{}/install", env!("CARGO_TARGET_TMPDIR"))),
         ("PIP_NO_CACHE_DIR", "1".into()),
+        // With the optimiser this would take many times as long.
+        ("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0".into()),
+        ("CARGO_INCREMENTAL", "0".into()),
     ];
-    variables.extend(UNOPTIMISED.map(|(name, value)| (name, value.into())));
     let (mut shell, start) = (Shell { folder: desk.path().into(), variables }, Instant::now());
     let [readme, install, rust] = PAGES.map(Page::read);
     shell.run(CLONE, 0);
@@ -100,7 +106,7 @@ fn every_route_gives_what_verifies_a_port() {
     let table = install.text.split("\n## ").next().unwrap().split('`').skip(1).step_by(2);
     let mut commands: Vec<_> = table.filter(|it| it.contains(' ')).collect();
     assert_eq!(commands.len(), 8);
-    commands.extend(["pip install dist/*.whl", "pip install dist/*.tar.gz"]);
+    commands.extend(["pip install dist/*.whl", "pip install dist/*.tar.gz", "cargo package"]);
     commands.sort_by_key(|it| it.contains("URL"));
     for command in commands {
         shell.run(&route(command), 0);
