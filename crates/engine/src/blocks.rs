@@ -41,8 +41,8 @@ pub(crate) struct Cached {
     pub heat: u32,
     /// The instructions of the last region that took it in.
     pub region_size: u32,
-    /// Whether its branch has been taken, and whether it has been passed by.
-    pub directions: [bool; 2],
+    /// How often its branch has been seen to be taken, and to be passed by.
+    pub directions: [u32; 2],
     /// Where its computed jump or call has gone.
     pub targets: Vec<Location>,
     pub caution: Caution,
@@ -64,8 +64,9 @@ impl Cached {
     #[inline]
     pub fn note_direction(&mut self, next: Location) {
         if let Exit::Branch(_, taken, otherwise) = self.block.exit {
-            self.directions[0] |= next == taken;
-            self.directions[1] |= next == otherwise;
+            for (count, target) in self.directions.iter_mut().zip([taken, otherwise]) {
+                *count = count.saturating_add(u32::from(next == target));
+            }
         }
     }
 
@@ -183,7 +184,7 @@ impl Blocks {
                 runs: 0,
                 heat: 0,
                 region_size: 0,
-                directions: [false; 2],
+                directions: [0; 2],
                 targets: Vec::new(),
                 caution,
                 compiled: false,
@@ -205,9 +206,8 @@ impl Blocks {
             else {
                 return None;
             };
-            let is_branch =
-                taken.address != address && otherwise.address != address && *directions != [false; 2];
-            is_branch.then_some(Branch { address, directions: *directions })
+            let is_branch = taken.address != address && otherwise.address != address && *directions != [0; 2];
+            is_branch.then_some(Branch { address, directions: directions.map(|count| count > 0) })
         })
     }
 

@@ -17,6 +17,7 @@ pub(crate) const NARROW: u64 = 1 << 16;
 /// It stands at a fixed distance from guest memory, so one host register reaches both. All zeros is valid.
 #[repr(C)]
 pub(crate) struct Context {
+    pub x87: X87Words,
     /// The guest's registers. Bits above a register's type mean nothing.
     pub slots: [u128; Slot::LIMIT],
     /// Operands and results of calls from generated code.
@@ -38,6 +39,19 @@ pub(crate) struct Context {
     pub unwound: [u32; HOST_STACK / 16 + 16],
     /// A cache of the places where generated code starts.
     pub entries: [Entry; ENTRIES],
+}
+
+/// What generated code needs to use the host's x87 unit. It comes first, where short instructions reach it.
+#[repr(C)]
+pub(crate) struct X87Words {
+    /// A value on its way to or from the unit.
+    pub transit: u128,
+    /// The unit's control word.
+    pub control: u16,
+    /// The one that it had before.
+    pub hosts_control: u16,
+    /// The offsets of the first and the last slot that the unit holds.
+    pub slots: [u32; 2],
 }
 
 /// A place where generated code starts.

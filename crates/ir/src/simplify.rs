@@ -8,7 +8,6 @@ use crate::{BinaryOp, Code, Cond, Inst, Op, Outcomes, Type, UnaryOp, Value, eval
 #[derive(Default)]
 pub struct Simplifier {
     /// The operations so far.
-    /// The operations so far.
     pub code: Code,
     /// The guest address given to new operations.
     pub address: u64,
@@ -17,7 +16,6 @@ pub struct Simplifier {
 }
 
 impl Simplifier {
-    /// Adds an operation, or finds a simpler one with the same value.
     /// Adds an operation, or gives a simpler value that equals it.
     pub fn emit(&mut self, ty: Type, op: Op) -> Value {
         // Float operations stay as they are, because `Status` refers to them.

@@ -1,7 +1,9 @@
 //! The JIT: when to compile, and what to do when compiled code leaves.
 
 mod backend;
+mod host_x87;
 mod lower;
+mod patches;
 mod region;
 
 use std::sync::Arc;
@@ -15,6 +17,7 @@ use crate::calls::Calls;
 use crate::context::{Entry, FUEL_EMPTY};
 use crate::memory::window::Table;
 use backend::{Backend, Compiled, RETURNED_ELSEWHERE};
+use host_x87::HostX87;
 use region::Region;
 
 /// The heat at which a block becomes the start of a region. Compiling an instruction costs about as much
@@ -28,7 +31,7 @@ const MISSES_PER_INSTRUCTION: u64 = 4;
 /// The failures of one block's guards after which their cause is looked into.
 const FAILURE_LIMIT: u32 = 256;
 /// A guard that fails less than once in this many instructions costs less than avoiding it would.
-const TOLERATED_INTERVAL: u64 = 1000;
+const TOLERATED_INTERVAL: u64 = 20_000;
 
 /// How the guest came to a block, which tells how good a start for a region the block is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -117,6 +120,8 @@ pub(crate) struct Jit {
     failures: FxHashMap<(Location, bool), Failures>,
     /// The granules from which constants were compiled in.
     constants: FxHashSet<u64>,
+    /// Set if all the compiled code uses the host's x87 unit.
+    x87: Option<HostX87>,
     compiled: u64,
 }
 
@@ -130,6 +135,7 @@ impl Jit {
             exits: Vec::new(),
             failures: FxHashMap::default(),
             constants: FxHashSet::default(),
+            x87: None,
             compiled: 0,
         }
     }
@@ -165,9 +171,10 @@ impl Jit {
         } else {
             self.find_or_compile(at, arrival, blocks, memory)?
         };
+        self.x87.inspect(|x87| x87.prepare(memory.window.context_mut()));
         // SAFETY: `code` is that of an installed region, as is that of every entry in the context, and
-        // all of it was compiled for a window like this one, which is borrowed exclusively.
-        let returned = unsafe { self.backend.enter(memory.window.base(), code) };
+        // all of it was compiled for a window like this one, which is borrowed exclusively and prepared.
+        let returned = unsafe { self.backend.enter(memory.window.base(), code, self.x87.is_some()) };
         let context = memory.window.context_mut();
         if let Some(mode) = returned {
             if mode != RETURNED_ELSEWHERE {
@@ -176,7 +183,7 @@ impl Jit {
             calls.returned_to(context.location.address);
             return Some(Arrival::Return);
         }
-        let clock = clock + (fuel - context.fuel) as u64;
+        let clock = clock + (fuel - context.fuel).max(0) as u64;
         Some(self.handle_exit(clock, blocks, memory, calls))
     }
 
@@ -206,7 +213,15 @@ impl Jit {
 
     #[cold]
     fn compile(&mut self, at: Location, blocks: &mut Blocks, memory: &mut Memory) -> Option<()> {
-        let region = Region::form(at, self.eager, blocks, memory, &mut self.constants);
+        let mut region = Region::form(at, self.eager, blocks, memory, &mut self.constants);
+        if self.x87.is_none() {
+            self.x87 = HostX87::wanted_by(&region.function, &*blocks.isa, self.eager);
+            if self.x87.is_some() {
+                self.discard_all(memory);
+            }
+        }
+        self.x87.iter_mut().for_each(|x87| x87.admit(&region.function));
+        region.x87 = self.x87;
         let Some(code) = self.backend.compile(&region, &*blocks.isa, &mut self.exits) else {
             blocks.get(at)?.caution.interpret = true;
             return None;
@@ -297,14 +312,18 @@ impl Jit {
         memory.window.context_mut().entries[Entry::position(region)] = Entry::default();
     }
 
+    fn discard_all(&mut self, memory: &mut Memory) {
+        for region in self.regions.keys().copied().collect::<Vec<_>>() {
+            self.discard(region, memory);
+        }
+        self.exits.clear();
+    }
+
     /// Drops all compiled code if any depends on `granule`, whose bytes have changed.
     pub fn forget(&mut self, granule: u64, held_compiled_blocks: bool, memory: &mut Memory) {
         if held_compiled_blocks || self.constants.contains(&granule) {
-            for region in self.regions.keys().copied().collect::<Vec<_>>() {
-                self.discard(region, memory);
-            }
+            self.discard_all(memory);
             self.constants.clear();
-            self.exits.clear();
         }
     }
 }

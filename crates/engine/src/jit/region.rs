@@ -1,9 +1,12 @@
 //! Choosing what to compile together: the blocks that have run, with small callees copied in.
 
+use std::cmp::Reverse;
+
 use ir::passes::ssa::{self, Function, Node};
 use ir::{Exit, Location, Mode, Slots, Transfer, Type};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::host_x87::HostX87;
 use crate::blocks::{Blocks, Caution};
 use crate::memory::window::GRANULE;
 use crate::{Memory, interpreter};
@@ -21,6 +24,15 @@ const CALL_TARGET_LIMIT: usize = 4;
 /// A block that returns is copied for each way into it if it has at most this many instructions. Then no
 /// merge stands between the last write to the flags and the return, which seldom needs them.
 const EPILOGUE_LIMIT: u32 = 12;
+/// So is a block that ends in a computed jump, for this many ways into it.
+const SWITCH_COPIES: usize = 3;
+/// A block that is a loop by itself is repeated until it has about this many instructions, so that its turns
+/// share their checks.
+const UNROLLED_SIZE: u32 = 32;
+/// The most turns in such a loop.
+const TURN_LIMIT: u32 = 4;
+/// A branch's direction is rare if the other is this many times as frequent.
+const RARITY: u32 = 12;
 /// How many blocks outside the region are searched for reads of a flag.
 const LOOK_AHEAD: usize = 8;
 
@@ -30,9 +42,11 @@ pub(super) struct Site {
     pub caution: Caution,
     /// The return addresses of the copied calls around it, outermost first.
     pub calls: Vec<u64>,
-    /// The places that it may go to which are in the region, with their nodes.
+    /// The places that it may go to which are in the region, with their nodes, the most used first.
     pub cases: Vec<(Location, usize)>,
-    /// The same for where a call out of the region may return.
+    /// The node among those that it seldom goes to.
+    pub rare: Option<usize>,
+    /// The places, with their nodes, to which a call out of the region may return.
     pub resumptions: Vec<(Location, usize)>,
     /// The flags that matter when it goes anywhere else.
     pub flags_out: Slots,
@@ -43,6 +57,7 @@ pub(super) struct Region {
     pub function: Function,
     pub sites: Vec<Site>,
     pub instructions: u64,
+    pub x87: Option<HostX87>,
 }
 
 impl Region {
@@ -83,7 +98,7 @@ impl Region {
             constants.extend(ends.map(|end| end & !(GRANULE - 1)));
             Some(bits)
         };
-        Region { function: ssa::build(&nodes, &*isa, &mut constant), sites, instructions }
+        Region { function: ssa::build(&nodes, &*isa, &mut constant), sites, instructions, x87: None }
     }
 }
 
@@ -93,8 +108,8 @@ struct Former<'a> {
     memory: &'a mut Memory,
     nodes: Vec<Node>,
     sites: Vec<Site>,
-    /// Nodes by place, calls around them and, for a copied epilogue, the node before it.
-    known: FxHashMap<(Location, Vec<u64>, Option<usize>), usize>,
+    /// The copies of each block, by its place and the calls around it.
+    known: FxHashMap<(Location, Vec<u64>), Vec<usize>>,
     instructions: u64,
 }
 
@@ -107,14 +122,26 @@ impl Former<'_> {
     /// The node for the lifted block at `at`, reached from `from` inside `calls`, unless there is no room.
     fn add(&mut self, at: Location, calls: Vec<u64>, from: Option<usize>) -> Option<usize> {
         let cached = self.blocks.get(at)?;
-        let returns = matches!(cached.block.exit, Exit::Transfer { kind: Transfer::Return, .. });
-        let copied = returns && cached.block.instructions <= EPILOGUE_LIMIT;
-        let key = (at, calls, from.filter(|_| copied));
-        if let Some(&node) = self.known.get(&key) {
-            return Some(node);
+        let key = (at, calls);
+        let (copies, size) = (self.known.get(&key).map_or(&[][..], Vec::as_slice), cached.block.instructions);
+        let most = match cached.block.exit {
+            _ if size > UNROLLED_SIZE / 2 => 1,
+            Exit::Transfer { kind: Transfer::Return, .. } if size <= EPILOGUE_LIMIT => usize::MAX,
+            Exit::Transfer { kind: Transfer::Jump, .. } if cached.targets.len() > 1 => SWITCH_COPIES,
+            Exit::Branch(..) if from == copies.last().copied() => {
+                let [again, onward] = cached.directions;
+                (UNROLLED_SIZE / size)
+                    .min(TURN_LIMIT)
+                    .min(again.saturating_add(2) / onward.saturating_add(1))
+                    .max(1) as usize
+            }
+            _ => 1,
+        };
+        if copies.len() >= most {
+            return copies.first().copied();
         }
         if self.instructions >= REGION_LIMIT {
-            return None;
+            return copies.first().copied();
         }
         self.instructions += u64::from(cached.block.instructions);
         cached.compiled = true;
@@ -126,10 +153,11 @@ impl Former<'_> {
             caution,
             calls,
             cases: Vec::new(),
+            rare: None,
             resumptions: Vec::new(),
             flags_out,
         });
-        self.known.insert(key, self.nodes.len() - 1);
+        self.known.entry(key).or_default().push(self.nodes.len() - 1);
         Some(self.nodes.len() - 1)
     }
 
@@ -137,7 +165,7 @@ impl Former<'_> {
     fn cover(&mut self, from: usize, mut places: Vec<Location>, calls: &[u64]) -> Vec<(Location, usize)> {
         places.dedup();
         places.retain(|&at| self.is_worth_compiling(at));
-        places.sort_by_cached_key(|&at| std::cmp::Reverse(self.blocks.get(at).map(|cached| cached.runs)));
+        places.sort_by_cached_key(|&at| Reverse(self.blocks.get(at).map(|cached| cached.runs)));
         places.into_iter().filter_map(|at| Some((at, self.add(at, calls.to_vec(), Some(from))?))).collect()
     }
 
@@ -176,9 +204,15 @@ impl Former<'_> {
                 (self.cover(node, back.into_iter().collect(), &calls), Vec::new())
             }
             Exit::Branch(_, taken, _) if !self.eager => {
-                let directions = self.blocks.get(block.start).map_or([false; 2], |cached| cached.directions);
-                targets.retain(|&target| directions[usize::from(target != taken)]);
-                (self.cover(node, targets, &calls), Vec::new())
+                let directions = self.blocks.get(block.start).map_or([0; 2], |cached| cached.directions);
+                let count = |target| directions[usize::from(target != taken)];
+                targets.retain(|&target| count(target) > 0);
+                let mut cases = self.cover(node, targets, &calls);
+                cases.sort_by_key(|&(target, _)| Reverse(count(target)));
+                if let [(usual, _), (other, next)] = cases[..] {
+                    self.sites[node].rare = (count(other) < count(usual) / RARITY).then_some(next);
+                }
+                (cases, Vec::new())
             }
             _ => (self.cover(node, targets, &calls), Vec::new()),
         };
@@ -201,7 +235,7 @@ impl Former<'_> {
         (site.cases, site.resumptions, site.flags_out) = (cases, resumptions, flags_out);
     }
 
-    /// Whether the part of the function at `callee` that has run is small, and does not call itself.
+    /// Whether the part of the function at `callee` that has run is small.
     fn is_small(&mut self, callee: Location) -> bool {
         let (mut seen, mut waiting, mut size) = (FxHashSet::default(), vec![callee], 0);
         while let Some(at) = waiting.pop() {
@@ -213,9 +247,6 @@ impl Former<'_> {
                 match cached.block.exit {
                     _ if size > CALLEE_LIMIT => return false,
                     Exit::Transfer { kind: Transfer::Call(back), .. } => {
-                        if self.targets(at).iter().any(|target| target.address == callee.address) {
-                            return false;
-                        }
                         waiting.extend(self.blocks.at_address(back));
                     }
                     _ => waiting.extend(self.targets(at)),

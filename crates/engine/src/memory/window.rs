@@ -54,10 +54,12 @@ impl Window {
         host.commit(0..Table::Read.offset(), true)?;
         host.commit(Table::Read.offset()..WINDOW, false)?;
         let mut window = Window { host, committed: vec![false; (WINDOW + WINDOW_SIZE) / CHUNK] };
-        // A range that ends at zero would pass an empty entry, so the last page gets one that nothing passes.
+        // A range that ends near zero would pass an empty entry, so the last page gets one that nothing passes:
+        // it is far from every address in that page, and negative.
         for table in [Table::Read, Table::Write] {
             window.commit(table.entry_offset(u64::MAX))?;
-            (1..=PAGE / GRANULE).for_each(|n| window.set_limit(table, (n * GRANULE).wrapping_neg(), 1 << 31));
+            (1..=PAGE / GRANULE)
+                .for_each(|n| window.set_limit(table, (n * GRANULE).wrapping_neg(), 1 << 63 | 1 << 31));
         }
         Ok(window)
     }

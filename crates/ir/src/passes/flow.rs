@@ -56,7 +56,13 @@ impl Flow {
 
     /// Whether there is more than one way into `node`. Node 0 is also entered from outside.
     pub fn is_merge(&self, node: usize) -> bool {
-        node == 0 || self.predecessors[node].len() > 1
+        self.predecessors[node].len() + usize::from(node == 0) > 1
+    }
+
+    /// The nodes in `order` from `head` to the last that goes back to it. They include its loop, if it has one.
+    pub fn stretch(&self, head: usize) -> &[usize] {
+        let end = self.predecessors[head].iter().map(|&from| self.rank[from] + 1).max().unwrap_or(0);
+        &self.order[self.rank[head]..end.max(self.rank[head])]
     }
 
     /// Each node's nearest dominator, by the iterative algorithm of Cooper, Harvey and Kennedy.

@@ -75,15 +75,15 @@ pub fn build(nodes: &[Node], isa: &dyn Isa, constant: &mut dyn FnMut(u64, Type) 
     let edges: Vec<Vec<usize>> =
         nodes.iter().map(|node| [&node.successors[..], &node.resumptions].concat()).collect();
     let flow = Flow::new(&edges);
-    let (wanted, live_flags) = liveness(nodes, &flow, isa.flags());
+    let usage: Vec<Usage> = nodes.iter().map(|node| Usage::of(node, isa.flags())).collect();
+    let (wanted, live_flags) = liveness(nodes, &flow, &usage);
     // A register is assumed not to change around a loop until the finished function shows that it does.
     let mut varying = vec![Slots::NONE; nodes.len()];
     varying[0] = wanted[0];
     for round in 1.. {
         let code = Simplifier { shared: Some(FxHashMap::default()), ..Simplifier::default() };
-        let mut pass =
-            Pass { isa, nodes, flow: &flow, live_flags: &live_flags, constant, code, bodies: Vec::new() };
-        pass.bodies.resize(nodes.len(), None);
+        let (usage, live_flags, bodies) = (&usage[..], &live_flags[..], vec![None; nodes.len()]);
+        let mut pass = Pass { isa, nodes, flow: &flow, usage, live_flags, constant, code, bodies };
         flow.order.iter().for_each(|&node| pass.convert(node, wanted[node], varying[node]));
         let mut settled = true;
         for head in (0..nodes.len()).filter(|&node| flow.is_loop_head(node)) {
@@ -99,9 +99,17 @@ pub fn build(nodes: &[Node], isa: &dyn Isa, constant: &mut dyn FnMut(u64, Type) 
     unreachable!("the loop ends by returning")
 }
 
-/// At the start of each node: the registers that the graph goes on to read, and the flags that matter.
-fn liveness(nodes: &[Node], flow: &Flow, flags: Slots) -> (Vec<Slots>, Vec<Slots>) {
-    let summarise = |node: &Node| {
+/// What a node does with the registers.
+#[derive(Clone, Copy)]
+struct Usage {
+    /// Those that it reads before it writes them.
+    read: Slots,
+    written: Slots,
+    flags: FlagUse,
+}
+
+impl Usage {
+    fn of(node: &Node, flags: Slots) -> Usage {
         let (mut read, mut written) = (Slots::NONE, Slots::NONE);
         for inst in &node.block.code.0 {
             match inst.op {
@@ -110,17 +118,20 @@ fn liveness(nodes: &[Node], flow: &Flow, flags: Slots) -> (Vec<Slots>, Vec<Slots
                 _ => {}
             }
         }
-        (read, written, FlagUse::of(&node.block, flags, node.writable))
-    };
-    let summaries: Vec<_> = nodes.iter().map(summarise).collect();
+        Usage { read, written, flags: FlagUse::of(&node.block, flags, node.writable) }
+    }
+}
+
+/// At the start of each node: the registers that the graph goes on to read, and the flags that matter.
+fn liveness(nodes: &[Node], flow: &Flow, usage: &[Usage]) -> (Vec<Slots>, Vec<Slots>) {
     let (mut wanted, mut live) = (vec![Slots::NONE; nodes.len()], vec![Slots::NONE; nodes.len()]);
     let mut changed = true;
     while std::mem::take(&mut changed) {
         for &index in flow.order.iter().rev() {
-            let (node, (read, written, flag_use)) = (&nodes[index], summaries[index]);
+            let (node, Usage { read, written, flags }) = (&nodes[index], usage[index]);
             let now = (
                 read | (union(&wanted, node) - written),
-                flag_use.live_before(union(&live, node) | node.flags_out),
+                flags.live_before(union(&live, node) | node.flags_out),
             );
             changed |= (wanted[index], live[index]) != now;
             (wanted[index], live[index]) = now;
@@ -138,6 +149,7 @@ struct Pass<'a> {
     isa: &'a dyn Isa,
     nodes: &'a [Node],
     flow: &'a Flow,
+    usage: &'a [Usage],
     live_flags: &'a [Slots],
     constant: &'a mut dyn FnMut(u64, Type) -> Option<u128>,
     code: Simplifier,
@@ -175,10 +187,16 @@ impl Pass<'_> {
         };
         self.code.address = block.start.address;
         if self.flow.is_merge(node) {
+            let in_loop = self.flow.stretch(node).iter().map(|&inner| self.usage[inner]);
+            let in_loop = in_loop.fold(Slots::NONE, |all, it| all | it.read | it.written);
             for slot in wanted.iter() {
                 let earlier = predecessors.iter().filter(|&&from| !self.flow.goes_back(from, node));
-                let agreed =
-                    earlier.map(|&from| self.incoming(from, node, slot)).reduce(|a, b| a.filter(|_| a == b));
+                let incoming = earlier.map(|&from| self.incoming(from, node, slot));
+                // Reading it from memory now would only keep a host register busy.
+                if !in_loop.contains(slot) && incoming.clone().all(|value| value.is_none()) {
+                    continue;
+                }
+                let agreed = incoming.reduce(|a, b| a.filter(|_| a == b));
                 let value = agreed.flatten().filter(|_| !varying.contains(slot)).unwrap_or_else(|| {
                     let param = self.code.emit(slots[slot.index()].ty, Op::Param);
                     body.params.push((slot, param));
@@ -187,9 +205,8 @@ impl Pass<'_> {
                 body.held.push((slot, value));
                 body.known_out[slot.index()] = Some(value);
             }
-        } else {
-            body.known_out =
-                (0..slots.len()).map(|n| self.incoming(predecessors[0], node, Slot(n as u8))).collect();
+        } else if let [from] = predecessors[..] {
+            body.known_out = (0..slots.len()).map(|n| self.incoming(from, node, Slot(n as u8))).collect();
         }
         self.convert_code(node, &mut body);
         self.bodies[node] = Some(body);

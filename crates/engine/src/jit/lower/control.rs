@@ -2,8 +2,8 @@
 
 use std::mem::offset_of;
 
-use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{self as clif, InstBuilder, JumpTableData, MemFlagsData, types};
+use cranelift_codegen::ir::condcodes::{CondCode, IntCC};
+use cranelift_codegen::ir::{self as clif, InstBuilder, InstructionData, JumpTableData, MemFlagsData, types};
 use ir::{Exit, Location, Slots, Transfer, Value};
 
 use super::Lowering;
@@ -27,15 +27,35 @@ impl Lowering<'_> {
         match exit {
             Exit::Jump(target) => self.jump(target),
             Exit::Branch(condition, taken, otherwise) if taken != otherwise => {
-                let condition = self.one(condition);
+                let (site, condition) = (self.site(), self.one(condition));
+                let goes_back = |&&(_, next): &&(Location, usize)| self.flow.goes_back(self.node, next);
+                let usual = site.cases.iter().find(goes_back).filter(|it| Some(it.1) != site.rare);
+                let is_usually_taken = usual.or(site.cases.first()).is_some_and(|it| it.0 == taken);
                 let [taken, otherwise] = [taken, otherwise].map(|target| match self.covering(target) {
-                    Some(_) => self.side_path(|l| l.jump(target)),
-                    None => self.cold_path(|l| l.jump(target)),
+                    Some(next) if Some(next) != site.rare => self.side_path(|l| l.jump(target)),
+                    _ => self.cold_path(|l| l.jump(target)),
                 });
-                self.ins().brif(condition, taken, &[], otherwise, &[]);
+                // Cranelift lets the second way follow the branch.
+                match is_usually_taken.then(|| self.opposite(condition)).flatten() {
+                    Some(opposite) => self.ins().brif(opposite, otherwise, &[], taken, &[]),
+                    None => self.ins().brif(condition, taken, &[], otherwise, &[]),
+                };
             }
             Exit::Branch(_, target, _) => self.jump(target),
             Exit::Transfer { kind, address, mode } => self.transfer(kind, Target { address, mode }),
+        }
+    }
+
+    /// The opposite of a comparison's result, at no cost.
+    fn opposite(&mut self, condition: clif::Value) -> Option<clif::Value> {
+        match self.definition(condition)? {
+            InstructionData::IntCompare { cond, args: [a, b], .. } => {
+                Some(self.ins().icmp(cond.complement(), a, b))
+            }
+            InstructionData::FloatCompare { cond, args: [a, b], .. } => {
+                Some(self.ins().fcmp(cond.complement(), a, b))
+            }
+            _ => None,
         }
     }
 
@@ -236,12 +256,13 @@ impl Lowering<'_> {
         let call = self.ins().call_indirect(signature, code, &arguments);
         let [fuel, mode] = [0, 1].map(|n| self.at.func.dfg.inst_results(call)[n]);
 
-        let before = std::mem::replace(&mut self.state.path, Path::clean(fuel));
+        let before = (std::mem::replace(&mut self.state.path, Path::clean(fuel)), self.context);
+        self.reload_context();
         let unwind = self.cold_path(|l| l.leave(Cause::Unwind, None, Some(back)));
         let left = self.ins().icmp_imm_u(IntCC::Equal, fuel, 0);
         self.branch_if(left, unwind);
         self.resume(back, expected, mode);
-        self.state.path = before;
+        (self.state.path, self.context) = before;
     }
 
     /// Goes on after a callee that was given `expected` has returned `mode`.

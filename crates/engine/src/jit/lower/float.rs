@@ -6,9 +6,10 @@
 
 use cranelift_codegen::ir::condcodes::FloatCC;
 use cranelift_codegen::ir::{self as clif, InstBuilder, types};
-use exact::{Env, Precision, Rounding};
-use ir::{FloatKind, FloatOp, Op, Outcomes, Type, UnaryOp, Value};
-use rustc_hash::FxHashMap;
+use exact::{Env, Flags, Precision, Rounding};
+use ir::passes::ssa::{Function, Step};
+use ir::{BinaryOp, FloatKind, FloatOp, Op, Outcomes, Type, UnaryOp, Value};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::rounding::Bounds;
 use super::vector::vector_of;
@@ -30,13 +31,17 @@ struct Doubt {
 #[derive(Default)]
 pub(super) struct Doubts {
     open: Vec<Doubt>,
+    /// A vector that must be zero.
+    mask: Option<clif::Value>,
     /// What is known of x87 values.
     pub bounds: FxHashMap<Value, Bounds>,
+    /// The values that a guard has found not to be denormal, with the type of their lanes, and its node.
+    pub normal: FxHashMap<(Value, clif::Type), usize>,
 }
 
 impl Doubts {
     pub fn is_empty(&self) -> bool {
-        self.open.is_empty()
+        self.open.is_empty() && self.mask.is_none()
     }
 }
 
@@ -49,6 +54,34 @@ pub(super) struct Native {
     pub regs: [clif::Value; 3],
     /// Whether something uses its status.
     pub tracked: bool,
+    /// Whether that includes the inexact flag. Guards see to it that there is no other.
+    pub minds_inexact: bool,
+}
+
+/// The float operations whose status is used other than through a mask that drops the inexact flag.
+pub(super) fn inexact_used(Function { code, bodies, .. }: &Function) -> FxHashSet<Value> {
+    let mut used = FxHashSet::default();
+    let mut note = |value: Value| {
+        if let Op::Status(float) = code[value].op {
+            used.insert(float);
+        }
+        value
+    };
+    for inst in &code.0 {
+        let drops_it = |mask| code.constant(mask).is_some_and(|bits| bits as u8 & Flags::INEXACT.0 == 0);
+        if !matches!(inst.op, Op::Binary(BinaryOp::And, _, mask) if drops_it(mask)) {
+            inst.op.map(&mut note);
+        }
+    }
+    for body in bodies {
+        body.exit.map(&mut note);
+        for step in &body.steps {
+            if let Step::Set(_, value) = *step {
+                note(value);
+            }
+        }
+    }
+    used
 }
 
 impl Native {
@@ -61,10 +94,9 @@ impl Lowering<'_> {
     pub fn float(&mut self, value: Value, op: FloatOp, operands: [Value; 3]) -> Reg {
         let (packed, tracked) = (self.code[value].ty == Type::V128, self.statuses.contains_key(&value));
         let x87 = op.from == Type::F80 || op.to == Type::F80;
-        let in_place = self.site().caution.in_place;
+        let (in_place, minds_inexact) = (self.site().caution.in_place, self.inexact_used.contains(&value));
         let any_wide = operands.iter().any(|&operand| matches!(self.reg(operand), Reg::Wide(..)));
-        if any_wide || (x87 && (tracked || in_place)) || !self.has_native_form(op, operands, packed, tracked)
-        {
+        if any_wide || (x87 && (tracked || in_place)) || !self.has_native_form(value, op, operands) {
             let result = self.call_slow(value);
             // Rounded to 53 bits or fewer, it is nearly always an `f64` again.
             let narrows = op.to == Type::F80 && op.kind.arity() == 2 && !self.is_wide(self.node);
@@ -74,12 +106,15 @@ impl Lowering<'_> {
             let lane = host_type(op.from);
             let regs =
                 operands.map(|operand| if packed { l.lanes_of(operand, lane) } else { l.one(operand) });
-            l.native(Native { value, op, operands, regs, tracked })
+            l.native(Native { value, op, operands, regs, tracked, minds_inexact })
         })
     }
 
-    fn has_native_form(&self, op: FloatOp, operands: [Value; 3], packed: bool, tracked: bool) -> bool {
-        let needs_error = tracked || op.env.rounding != Rounding::NearestEven;
+    fn has_native_form(&self, value: Value, op: FloatOp, operands: [Value; 3]) -> bool {
+        let (packed, tracked) = (self.code[value].ty == Type::V128, self.statuses.contains_key(&value));
+        let needs_error = self.inexact_used.contains(&value)
+            || (tracked && op.env.rules.is_arm())
+            || op.env.rounding != Rounding::NearestEven;
         match op.kind {
             _ if op.from == Type::F16 || op.to == Type::F16 || op.env.rounding == Rounding::Odd => false,
             FloatKind::Add | FloatKind::Sub | FloatKind::Mul | FloatKind::Div | FloatKind::Sqrt => {
@@ -105,7 +140,7 @@ impl Lowering<'_> {
     fn native(&mut self, native: Native) -> clif::Value {
         let Native { value, op, regs: [a, b, c], tracked, .. } = native;
         if op.from.is_float() && op.from != Type::F80 && (op.env.denormals_are_zero || tracked) {
-            native.regs[..op.kind.arity()].iter().for_each(|&operand| self.require_no_denormal(operand));
+            (0..op.kind.arity()).for_each(|n| self.require_normal(native.operands[n], native.regs[n]));
         }
         if tracked {
             let none = self.ins().iconst(types::I8, 0);
@@ -119,11 +154,7 @@ impl Lowering<'_> {
             FloatKind::MulAdd { negate_product, negate_addend } => {
                 let a = if negate_product { self.ins().fneg(a) } else { a };
                 let c = if negate_addend { self.ins().fneg(c) } else { c };
-                let result = self.ins().fma(a, b, c);
-                if op.env.flush_to_zero {
-                    self.require_no_denormal(result);
-                }
-                self.pass_on_doubts(native, result, false)
+                self.fused(native, [a, b, c])
             }
             FloatKind::ToInt if op.env.rules.is_arm() => self.on_arm(native),
             FloatKind::Min | FloatKind::Max if !op.env.rules.is_arm() => {
@@ -134,8 +165,17 @@ impl Lowering<'_> {
             }
             FloatKind::Compare { holds, .. } => {
                 self.doubt_operands_if(tracked, [a, b]);
-                let holds = self.outcome_is(holds, a, b);
-                if packed || op.to == Type::Bool { holds } else { self.ins().bmask(to, holds) }
+                if packed || op.to == Type::Bool {
+                    return self.outcome_is(holds, a, b);
+                }
+                // Only vectors compare into a mask.
+                let (lane, lanes) = (self.type_of(a), vector_of(self.type_of(a)));
+                let [a, b] = [a, b].map(|scalar| self.ins().splat(lanes, scalar));
+                let mask = self.outcome_is(holds, a, b);
+                let mask = self.cast(lanes, mask);
+                let mask = self.ins().extractlane(mask, 0);
+                let mask = self.cast(lane.as_int(), mask);
+                self.cast(to, mask)
             }
             FloatKind::RoundToIntegral => {
                 let result = self.integral(native);
@@ -256,6 +296,12 @@ impl Lowering<'_> {
         self.doubts.open.push(Doubt { value: None, reg, finite });
     }
 
+    /// Adds a comparison of vectors that must hold in no lane.
+    pub fn doubt_mask(&mut self, mask: clif::Value) {
+        let mask = self.cast(types::I32X4, mask);
+        self.doubts.mask = Some(self.doubts.mask.map_or(mask, |earlier| self.ins().bor(earlier, mask)));
+    }
+
     /// Doubts `result`, in place of the operands whose being a NaN or infinite would show in it.
     pub fn pass_on_doubts(&mut self, native: Native, result: clif::Value, mut finite: bool) -> clif::Value {
         let (operands, from) = (native.operands, self.type_of(native.regs[0]));
@@ -289,8 +335,11 @@ impl Lowering<'_> {
             let a = as_nan_test(self, first);
             let b = partner.map_or(a, |partner| as_nan_test(self, partner));
             let unordered = self.ins().fcmp(FloatCC::Unordered, a, b);
-            let unordered = self.anywhere(unordered);
-            self.leave_if(unordered);
+            if self.type_of(a).is_vector() { self.doubt_mask(unordered) } else { self.leave_if(unordered) }
+        }
+        if let Some(mask) = self.doubts.mask.take() {
+            let failed = self.anywhere(mask);
+            self.leave_if(failed);
         }
     }
 

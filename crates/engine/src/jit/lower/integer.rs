@@ -1,7 +1,7 @@
 //! Integer and bit operations.
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{self as clif, InstBuilder, types};
+use cranelift_codegen::ir::{self as clif, InstBuilder, Opcode, types};
 use ir::{BinaryOp, Cond, Op, Type, UnaryOp, Value};
 
 use super::{Lowering, host_type};
@@ -11,6 +11,18 @@ impl Lowering<'_> {
     pub fn integer(&mut self, ty: Type, op: Op) -> clif::Value {
         match op {
             Op::Unary(op, a) => self.unary(ty, op, a),
+            Op::Binary(op @ (BinaryOp::Shl | BinaryOp::Shr | BinaryOp::Sar), a, count) => {
+                let (a, count) = (self.one(a), self.one(self.shift_count(ty, count)));
+                self.binary(op, a, count)
+            }
+            Op::Binary(BinaryOp::And, a, b)
+                if ty == Type::V128
+                    && let Some((kept, inverted)) =
+                        [(a, b), (b, a)].into_iter().find_map(|(x, y)| Some((x, self.inverse(y)?))) =>
+            {
+                let (kept, inverted) = self.pair(kept, inverted);
+                self.ins().band_not(kept, inverted)
+            }
             Op::Binary(op, a, b) => {
                 let (a, b) = self.pair(a, b);
                 self.binary(op, a, b)
@@ -38,6 +50,30 @@ impl Lowering<'_> {
         }
     }
 
+    /// The count without what cannot change it modulo the width of `ty`.
+    fn shift_count(&self, ty: Type, count: Value) -> Value {
+        let low = u128::from(ty.bits() - 1);
+        match self.code[count].op {
+            Op::Binary(BinaryOp::And, inner, mask)
+                if self.code.constant(mask).is_some_and(|it| it & low == low) =>
+            {
+                self.shift_count(ty, inner)
+            }
+            Op::Unary(UnaryOp::ZeroExtend, inner) | Op::Extract(inner, 0)
+                if self.code[inner].ty.is_integer() =>
+            {
+                self.shift_count(ty, inner)
+            }
+            _ => count,
+        }
+    }
+
+    /// The vector of which `value` has every bit flipped.
+    fn inverse(&self, value: Value) -> Option<Value> {
+        let Op::Binary(BinaryOp::Xor, inner, ones) = self.code[value].op else { return None };
+        (self.code.constant(ones) == Some(u128::MAX)).then_some(inner)
+    }
+
     /// Two operands, with the same lanes if they are vectors.
     fn pair(&mut self, a: Value, b: Value) -> (clif::Value, clif::Value) {
         let (a, b) = (self.one(a), self.one(b));
@@ -47,7 +83,12 @@ impl Lowering<'_> {
     fn insert(&mut self, ty: Type, whole: Value, piece: u8, part: Value) -> clif::Value {
         let (part_type, part) = (self.code[part].ty, self.one(part));
         if ty == Type::V128 {
-            let vector = self.lanes_of(whole, host_type(part_type));
+            // The bits of a float need not pass through an integer register.
+            let part = self
+                .operand_of(Opcode::Bitcast, part)
+                .filter(|&it| self.type_of(it).is_float())
+                .unwrap_or(part);
+            let vector = self.lanes_of(whole, self.type_of(part));
             return self.ins().insertlane(vector, part, piece);
         }
         let (whole, shift) = (self.one(whole), u32::from(piece) * part_type.bits());
@@ -101,6 +142,9 @@ impl Lowering<'_> {
             BinaryOp::DivSigned => self.ins().sdiv(a, b),
             BinaryOp::RemUnsigned => self.ins().urem(a, b),
             BinaryOp::RemSigned => self.ins().srem(a, b),
+            // The status of a float operation that has passed its guards is often just that.
+            BinaryOp::And if self.is_zero(a) => a,
+            BinaryOp::Or if self.is_zero(b) => a,
             BinaryOp::And => self.ins().band(a, b),
             BinaryOp::Or => self.ins().bor(a, b),
             BinaryOp::Xor => self.ins().bxor(a, b),
@@ -110,6 +154,10 @@ impl Lowering<'_> {
             BinaryOp::RotateLeft => self.ins().rotl(a, b),
             BinaryOp::RotateRight => self.ins().rotr(a, b),
         }
+    }
+
+    fn is_zero(&self, reg: clif::Value) -> bool {
+        matches!(self.definition(reg), Some(clif::InstructionData::UnaryImm { imm, .. }) if imm.bits() == 0)
     }
 
     /// A quotient or remainder, guarded against the divisors on which the host could trap.

@@ -1,7 +1,7 @@
 //! Loads and stores, and the checks that keep them inside guest memory.
 //!
 //! The tables cannot change while generated code runs, so one check of a range covers every later
-//! access within it. A check therefore takes in the later accesses from the same base.
+//! access within it. A check therefore takes in the later accesses at constant distances from its own.
 
 use std::mem::offset_of;
 use std::ops::Range;
@@ -9,7 +9,7 @@ use std::ops::Range;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self as clif, InstBuilder, MemFlagsData, types};
 use ir::passes::ssa::{Function, Step};
-use ir::{Op, Type, Value};
+use ir::{BinaryOp, Code, Op, Type, Value};
 use rustc_hash::FxHashMap;
 
 use super::{Lowering, Reg, host_type};
@@ -19,7 +19,13 @@ use crate::memory::window::{GRANULE, Table, WINDOW};
 /// Guest accesses need not be aligned, and have been checked.
 const GUEST: MemFlagsData = MemFlagsData::new().with_notrap();
 
-/// Bytes at constant distances from a base, or at constant addresses if there is none.
+/// The most operations that are looked through for the constant part of an address.
+const DEPTH_LIMIT: u32 = 4;
+
+/// The variable part of an address: values, each with its factor, in their order.
+type Base = Vec<(Value, i64)>;
+
+/// Bytes at constant distances from a base.
 #[derive(Clone, Debug)]
 struct Span {
     offsets: Range<i128>,
@@ -30,14 +36,22 @@ struct Span {
 /// A span that has been checked.
 struct Checked {
     span: Span,
-    /// The window position of its first byte, and the node that last computed it.
-    start: (clif::Value, usize),
+    anchor: Anchor,
+}
+
+/// The window position of one byte of a span.
+#[derive(Clone, Copy)]
+struct Anchor {
+    position: clif::Value,
+    offset: i128,
+    /// The node that computed it.
+    node: usize,
 }
 
 pub(super) struct Checks {
     /// Every access, by base.
-    accesses: FxHashMap<Option<Value>, Vec<Span>>,
-    checked: FxHashMap<Option<Value>, Vec<Checked>>,
+    accesses: FxHashMap<Base, Vec<Span>>,
+    checked: FxHashMap<Base, Vec<Checked>>,
     /// The current instruction's stores, which wait until all its guards have passed.
     stores: Vec<(Place, clif::Value)>,
 }
@@ -58,12 +72,35 @@ impl Checks {
                     Op::Store(address, new) => (address, code[new].ty, Table::Write),
                     _ => continue,
                 };
-                let (base, offset) = code.split_offset(address);
+                let (base, offset) = split(code, address);
                 accesses.entry(base).or_default().push(Span::new(offset, ty, table, node));
             }
         }
         Checks { accesses, checked: FxHashMap::default(), stores: Vec::new() }
     }
+}
+
+/// An address as its variable and its constant part.
+fn split(code: &Code, address: Value) -> (Base, i64) {
+    fn add(code: &Code, value: Value, factor: i64, depth: u32, sum: &mut (Base, i64)) {
+        match code[value].op {
+            Op::Const(bits) => sum.1 = sum.1.wrapping_add(factor.wrapping_mul(bits as i64)),
+            Op::Binary(BinaryOp::Add, a, b) if depth < DEPTH_LIMIT => {
+                [a, b].into_iter().for_each(|term| add(code, term, factor, depth + 1, sum));
+            }
+            Op::Binary(BinaryOp::Shl, a, count)
+                if depth < DEPTH_LIMIT
+                    && let Some(count @ 0..32) = code.constant(count) =>
+            {
+                add(code, a, factor.wrapping_shl(count as u32), depth + 1, sum);
+            }
+            _ => sum.0.push((value, factor)),
+        }
+    }
+    let (ty, mut sum) = (code[address].ty, (Base::new(), 0));
+    add(code, address, 1, if ty.bits() < 32 { DEPTH_LIMIT } else { 0 }, &mut sum);
+    sum.0.sort_unstable_by_key(|&(value, factor)| (value.index(), factor));
+    (sum.0, ty.signed(sum.1 as u128 & ty.mask()))
 }
 
 impl Span {
@@ -85,7 +122,12 @@ impl Lowering<'_> {
             let low = self.ins().load(types::I64, GUEST, reg, displacement);
             return Reg::Wide(low, self.ins().uload16(types::I64, GUEST, reg, displacement + 8));
         }
-        Reg::One(self.ins().load(host_type(ty), GUEST, reg, displacement))
+        let loaded = match ty {
+            Type::I8 => self.ins().uload8(types::I64, GUEST, reg, displacement),
+            Type::I16 => self.ins().uload16(types::I64, GUEST, reg, displacement),
+            _ => return Reg::One(self.ins().load(host_type(ty), GUEST, reg, displacement)),
+        };
+        Reg::One(self.ins().ireduce(host_type(ty), loaded))
     }
 
     pub fn store(&mut self, address: Value, new: Value) {
@@ -103,53 +145,59 @@ impl Lowering<'_> {
 
     /// Performs the stores of the instruction that has just ended.
     pub fn finish_stores(&mut self) {
-        if !self.memory.stores.is_empty() {
+        if !self.memory.stores.is_empty() || self.has_x87_writes() {
             self.settle_doubts();
             self.state.forget_checkpoint();
         }
         for (Place(reg, displacement), new) in std::mem::take(&mut self.memory.stores) {
             self.ins().store(GUEST, new, reg, displacement);
         }
+        self.finish_x87_writes();
     }
 
     /// Where in the window a checked access goes.
     fn place(&mut self, address: Value, ty: Type, table: Table) -> Place {
-        let ((base, offset), address_type) = (self.code.split_offset(address), self.code[address].ty);
-        let access = Span::new(offset, ty, table, self.node);
+        let (base, offset) = split(self.code, address);
+        let (access, node) = (Span::new(offset, ty, table, self.node), self.node);
         let earlier = self.memory.checked.get(&base).map_or(&[][..], Vec::as_slice);
-        let found = earlier
-            .iter()
-            .rposition(|it| it.span.covers(&access) && self.flow.dominates(it.span.node, self.node));
-        let index = found.unwrap_or_else(|| {
-            let span = self.widen(base, access.clone());
-            let start = (self.check(base, address_type, &span), self.node);
-            let checked = self.memory.checked.entry(base).or_default();
-            checked.push(Checked { span, start });
-            checked.len() - 1
-        });
-        let &Checked { ref span, start: (mut start, computed_in) } = &self.memory.checked[&base][index];
-        let first = span.offsets.start;
-        // Computing it again costs less than keeping a host register for it.
-        if base.is_none() || computed_in != self.node {
-            let address = self.address(base, address_type, first);
-            start = self.window_position(base, address, first);
-            self.memory.checked.entry(base).or_default()[index].start = (start, self.node);
-        }
-        let context = self.context;
-        Place(self.ins().iadd(context, start), (WINDOW as i128 + access.offsets.start - first) as i32)
+        let found =
+            earlier.iter().rposition(|it| it.span.covers(&access) && self.flow.dominates(it.span.node, node));
+        let anchor = match found.map(|index| (index, earlier[index].anchor)) {
+            Some((_, anchor)) if anchor.node == node && !base.is_empty() => anchor,
+            // Computing it again costs less than keeping a host register for it.
+            Some((index, _)) => {
+                let anchor = Anchor { position: self.position(address, 0), offset: offset.into(), node };
+                self.memory.checked.entry(base).or_default()[index].anchor = anchor;
+                anchor
+            }
+            None => {
+                let span = self.widen(&base, access.clone());
+                let [first, last] =
+                    [span.offsets.start, span.offsets.end - 1].map(|it| (it - access.offsets.start) as i64);
+                let anchor = Anchor {
+                    position: self.check(address, first, last, span.table),
+                    offset: span.offsets.end - 1,
+                    node,
+                };
+                self.memory.checked.entry(base).or_default().push(Checked { span, anchor });
+                anchor
+            }
+        };
+        let (context, distance) = (self.context, access.offsets.start - anchor.offset);
+        Place(self.ins().iadd(context, anchor.position), (WINDOW as i128 + distance) as i32)
     }
 
     /// `access`, with as many of the accesses that may follow it as one check can take.
-    fn widen(&self, base: Option<Value>, mut access: Span) -> Span {
+    fn widen(&self, base: &Base, mut access: Span) -> Span {
         let candidates =
-            self.memory.accesses[&base].iter().filter(|other| self.flow.dominates(self.node, other.node));
+            self.memory.accesses[base].iter().filter(|other| self.flow.dominates(self.node, other.node));
         for other in candidates.filter(|_| !self.site().caution.exact_ranges) {
             let joined =
                 access.offsets.start.min(other.offsets.start)..access.offsets.end.max(other.offsets.end);
             // Only a write that is sure to come makes a read check for writing, and never among globals,
             // where constants lie next to variables.
             let may_join = other.table == access.table
-                || (base.is_some() && (other.table == Table::Read || other.node == self.node));
+                || (!base.is_empty() && (other.table == Table::Read || other.node == self.node));
             if may_join && joined.end - joined.start <= GRANULE.into() {
                 (access.offsets, access.table) = (joined, access.table.max(other.table));
             }
@@ -157,61 +205,51 @@ impl Lowering<'_> {
         access
     }
 
-    /// `base + offset`, in the guest's address size.
-    fn address(&mut self, base: Option<Value>, ty: Type, offset: i128) -> clif::Value {
-        let offset = (offset as u128 & ty.mask()) as i64;
-        match base.map(|base| self.one(base)) {
-            None => self.ins().iconst(host_type(ty), offset),
-            Some(base) if offset == 0 => base,
-            Some(base) => self.ins().iadd_imm_u(base, offset),
-        }
+    /// `address + distance` in the guest's address size, or in fewer bits if `most` has fewer, as a word.
+    fn moved(&mut self, address: Value, distance: i64, most: Type) -> clif::Value {
+        let ty = if self.code[address].ty.bits() < most.bits() { self.code[address].ty } else { most };
+        let (base, offset) = self.code.split_offset(address);
+        let offset = (offset.wrapping_add(distance) as u128 & ty.mask()) as i64;
+        let Some(base) = base.map(|base| self.one(base)) else { return self.word(offset as u64) };
+        let base = self.resize(host_type(ty), base);
+        let sum = if offset == 0 { base } else { self.ins().iadd_imm_u(base, offset) };
+        self.resize(types::I64, sum)
     }
 
-    fn window_position(&mut self, base: Option<Value>, address: clif::Value, offset: i128) -> clif::Value {
-        if base.is_none() {
-            return self.word((offset as u32).into());
-        }
-        let low = self.resize(types::I32, address);
-        self.resize(types::I64, low)
+    /// The window position of the byte at `distance` from `address`.
+    fn position(&mut self, address: Value, distance: i64) -> clif::Value {
+        self.moved(address, distance, Type::I32)
     }
 
-    /// Guards that the tables allow `span`, as `Window::allows` does, and gives its window position.
-    fn check(&mut self, base: Option<Value>, ty: Type, span: &Span) -> clif::Value {
-        let (first, length) = (span.offsets.start, (span.offsets.end - span.offsets.start) as i64);
-        let address = self.address(base, ty, first);
-        let position = self.window_position(base, address, first);
-        let entry = match base {
-            None => self.word(u64::from(first as u32) / GRANULE * 8),
-            Some(_) => {
-                let granule = self.ins().ushr_imm_u(position, i64::from(GRANULE.ilog2()));
+    /// Guards that `table` allows the bytes from `first` to `last`, counted from `address`, as `Window::allows`
+    /// does. Gives the window position of the last.
+    fn check(&mut self, address: Value, first: i64, last: i64, table: Table) -> clif::Value {
+        let (start, position) = (self.position(address, first), self.position(address, last));
+        let entry = match self.code.constant(address) {
+            Some(bits) => self.word(u64::from((bits as u32).wrapping_add(first as u32)) / GRANULE * 8),
+            None => {
+                let start = self.resize(types::I32, if first == last { position } else { start });
+                let granule = self.ins().ushr_imm_u(start, i64::from(GRANULE.ilog2()));
+                let granule = self.resize(types::I64, granule);
                 self.ins().ishl_imm_u(granule, 3)
             }
         };
         let context = self.context;
         let entry = self.ins().iadd(context, entry);
-        let limit = self.ins().load(types::I64, MemFlagsData::trusted(), entry, span.table.offset() as i32);
-        let end = |l: &mut Self| match base {
-            None => l.word(((first as u128 & ty.mask()) as u64).wrapping_add(length as u64)),
-            Some(_) => l.ins().iadd_imm_u(position, length),
-        };
         // In a 32-bit address space no other address has the same low bits, so the upper bound is enough.
-        let denied = if [ty, self.isa.address_type()] == [Type::I32; 2] {
-            let end = end(self);
-            self.ins().icmp(IntCC::UnsignedGreaterThan, end, limit)
+        let is_small = [self.code[address].ty, self.isa.address_type()] == [Type::I32; 2];
+        let end = if is_small { position } else { self.moved(address, last, Type::I64) };
+        let limit = self.ins().load(types::I64, MemFlagsData::trusted(), entry, table.offset() as i32);
+        let denied = if is_small {
+            self.ins().icmp(IntCC::SignedGreaterThanOrEqual, end, limit)
         } else {
-            let spare = if base.is_some() && ty == Type::I64 {
-                let reach = self.ins().isub(limit, address);
-                self.ins().iadd_imm_s(reach, -length)
-            } else {
-                let end = end(self);
-                self.ins().isub(limit, end)
-            };
-            self.ins().icmp_imm_u(IntCC::UnsignedGreaterThan, spare, 2 * GRANULE as i64)
+            let excess = self.ins().isub(end, limit);
+            self.ins().icmp_imm_s(IntCC::UnsignedLessThan, excess, -2 * GRANULE as i64 - 1)
         };
         let exit = self.guard_exit();
         let missed = self.cold_path(|l| {
-            let address = l.address(base, ty, first);
-            let words = [l.resize(types::I64, address), l.word(2 * length as u64 + span.table as u64)];
+            let check = 2 * (last - first + 1) as u64 + table as u64;
+            let words = [l.moved(address, first, Type::I64), l.word(check)];
             l.store_words(offset_of!(Context, missed), words);
             l.ins().jump(exit, &[]);
         });

@@ -14,18 +14,20 @@ mod rounding;
 mod slow;
 mod state;
 mod vector;
+mod x87;
 
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir as clif;
-use cranelift_codegen::ir::{InstBuilder, MemFlagsData, types};
+use cranelift_codegen::ir::{InstBuilder, MemFlagsData, Opcode, types};
 use exact::{F80, Float, Precision};
+use ir::passes::Flow;
 use ir::passes::ssa::Step;
-use ir::passes::{Flow, floats};
-use ir::{Code, Isa, Op, Slots, Type, UnaryOp, Value};
-use rustc_hash::FxHashMap;
+use ir::{BinaryOp, Code, Cond, Isa, Op, Slots, Type, UnaryOp, Value};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::ExitSite;
 use super::backend::Host;
+use super::patches::Patches;
 use super::region::{Region, Site};
 pub(super) use slow::SlowOps;
 
@@ -45,7 +47,7 @@ struct Lowering<'a> {
     isa: &'a dyn Isa,
     host: &'a Host,
     at: FuncCursor<'a>,
-    /// The function's first parameter.
+    /// The address of the context, which is the function's first parameter.
     context: clif::Value,
     /// Its third parameter.
     expected: clif::Value,
@@ -53,6 +55,8 @@ struct Lowering<'a> {
     node: usize,
     /// The node to which exits are put down: this one, or on an edge the next.
     blamed: usize,
+    /// Whether the guest seldom comes to that node.
+    is_rare: bool,
     /// Whether x87 values are mostly more than an `f64` here, so that assuming otherwise would be futile.
     mostly_wide: bool,
     /// Each value's register, and the node that computed it.
@@ -61,9 +65,14 @@ struct Lowering<'a> {
     undo: Vec<(Value, Option<(Reg, usize)>)>,
     /// The host register that holds the status of each float operation whose status is used.
     statuses: FxHashMap<Value, Option<clif::Value>>,
+    /// The operations among those whose inexact flag is used.
+    inexact_used: FxHashSet<Value>,
+    /// The bits of values that a guard has found to be zero, and its node.
+    passed: FxHashMap<(Value, u64), usize>,
     state: state::State<'a>,
     memory: memory::Checks,
     doubts: float::Doubts,
+    x87: x87::Unit,
     slow: SlowOps,
 }
 
@@ -74,7 +83,7 @@ pub(super) fn lower(
     host: &Host,
     function: &mut clif::Function,
     exits: &mut Vec<ExitSite>,
-) -> SlowOps {
+) -> Option<(SlowOps, Patches)> {
     let entry = function.dfg.make_block();
     let [context, fuel, expected] = [(); 3].map(|()| function.dfg.append_block_param(entry, types::I64));
     let mut at = FuncCursor::new(function);
@@ -93,18 +102,22 @@ pub(super) fn lower(
         expected,
         node: 0,
         blamed: 0,
-        mostly_wide: code.0.iter().any(needs_all_80_bits),
+        is_rare: false,
+        mostly_wide: region.x87.is_some() || code.0.iter().any(needs_all_80_bits),
         regs: vec![None; code.0.len()],
         undo: Vec::new(),
         statuses: code.0.iter().filter_map(status_of).collect(),
+        inexact_used: float::inexact_used(&region.function),
+        passed: FxHashMap::default(),
         state: state::State::new(region, exits, fuel),
         memory: memory::Checks::new(&region.function),
         doubts: float::Doubts::default(),
+        x87: x87::Unit::default(),
         slow: SlowOps::default(),
     };
     lowering.enter();
     flow.order.iter().for_each(|&node| lowering.body(node));
-    lowering.slow
+    (!lowering.x87.has_lost_a_value).then_some((lowering.slow, lowering.x87.patches))
 }
 
 fn needs_all_80_bits(inst: &ir::Inst) -> bool {
@@ -126,6 +139,15 @@ fn host_type(ty: Type) -> clif::Type {
         Type::F32 => types::F32,
         Type::F64 | Type::F80 => types::F64,
         Type::V128 => types::F32X4,
+    }
+}
+
+/// The load that widens an integer with zeros.
+fn widening_load(ty: clif::Type) -> Opcode {
+    match ty {
+        types::I8 => Opcode::Uload8,
+        types::I16 => Opcode::Uload16,
+        _ => Opcode::Uload32,
     }
 }
 
@@ -151,7 +173,11 @@ impl<'a> Lowering<'a> {
                         self.check_fuel();
                     }
                 }
+                Step::Set(slot, value) if let Some(register) = self.x87_register(slot) => {
+                    self.x87_write(register, value);
+                }
                 Step::Set(slot, value) => {
+                    self.x87_compare(value);
                     if (Slots::of(slot) - self.isa.flags()) != Slots::NONE {
                         self.compute_costly_part(value);
                     }
@@ -170,17 +196,50 @@ impl<'a> Lowering<'a> {
         let reg = match self.code[value].op {
             Op::Store(address, new) => return self.store(address, new),
             Op::TrapIf(condition, _) | Op::LeaveIf(condition, _) => {
-                let condition = self.one(condition);
-                return self.leave_if(condition);
+                return self.require_not(condition);
+            }
+            Op::Get(slot) if let Some(register) = self.x87_register(slot) => {
+                return self.x87_holds(register, value);
             }
             Op::Get(slot) => self.load_slot(slot, self.is_wide(self.node)),
             Op::Load(address) => self.load(ty, address),
+            Op::Float(op, [operand, ..])
+                if self.region.x87.is_some() && [op.from, op.to].contains(&Type::F80) =>
+            {
+                let Some(reg) = self.x87_float(value, op, operand) else { return };
+                reg
+            }
             Op::Float(op, operands) => self.float(value, op, operands),
             Op::Status(float) => Reg::One(self.statuses[&float].expect("a status follows its operation")),
             Op::Binary(op, a, b) => self.guarded(value, |l| l.divide(op, a, b)),
             _ => self.call_slow(value),
         };
         self.regs[value.index()] = Some((reg, self.node));
+    }
+
+    /// Guards against `condition`, unless an earlier guard has. Addresses that differ by a multiple of their
+    /// alignment count as one.
+    fn require_not(&mut self, condition: Value) {
+        let test = match self.code[condition].op {
+            Op::Compare(Cond::Ne, masked, zero)
+                if let Op::Binary(BinaryOp::And, address, mask) = self.code[masked].op
+                    && let (Some(0), Some(mask)) = (self.code.constant(zero), self.code.constant(mask))
+                    && let (Some(base), offset) = self.code.split_offset(address)
+                    && (mask + 1).is_power_of_two()
+                    && offset as u128 & mask == 0 =>
+            {
+                (base, mask as u64)
+            }
+            _ => (condition, u64::MAX),
+        };
+        if self.passed.get(&test).is_none_or(|&node| !self.flow.dominates(node, self.node)) {
+            self.passed.insert(test, self.node);
+            let failed = match (self.one(test.0), test.1) {
+                (condition, u64::MAX) => condition,
+                (base, mask) => self.ins().band_imm_u(base, mask as i64),
+            };
+            self.leave_if(failed);
+        }
     }
 
     /// Computes a register's new value now, so that its operands can die. Its cheap outer layers wait
@@ -213,15 +272,15 @@ impl<'a> Lowering<'a> {
         if let Op::Const(bits) = inst.op {
             return self.constant(inst.ty, bits);
         }
-        match self.regs[value.index()] {
-            Some((reg, node)) if !floats(&inst.op) || self.flow.dominates(node, self.node) => reg,
-            old => {
-                let reg = self.compute(value);
-                self.undo.push((value, old));
-                self.regs[value.index()] = Some((reg, self.node));
-                reg
-            }
-        }
+        self.at_hand(value).unwrap_or_else(|| {
+            let reg = self.compute(value);
+            self.undo.push((value, self.regs[value.index()].replace((reg, self.node))));
+            reg
+        })
+    }
+
+    fn at_hand(&self, value: Value) -> Option<Reg> {
+        self.regs[value.index()].filter(|&(_, node)| self.flow.dominates(node, self.node)).map(|it| it.0)
     }
 
     /// The register of a value that is not a wide `F80`.
@@ -237,6 +296,10 @@ impl<'a> Lowering<'a> {
         let mut on_x87 = ty == Type::F80;
         op.for_each_operand(|operand| on_x87 |= self.code[operand].ty == Type::F80);
         let native = match op {
+            _ if ty == Type::F80 && self.region.x87.is_some() => return self.x87_words(value),
+            Op::Order(_, a, b, table) if on_x87 && self.region.x87.is_some() => {
+                self.x87_order(ty, [a, b], table)
+            }
             Op::Order(env, a, b, table) => self.order(ty, env, [a, b], table),
             _ if on_x87 => self.x87_move(op),
             Op::Shuffle(..) | Op::Lanes(..) | Op::SignBits(..) => Some(self.vector(op)),
@@ -250,7 +313,7 @@ impl<'a> Lowering<'a> {
             Type::F32 => self.ins().f32const(clif::immediates::Ieee32::with_bits(bits as u32)),
             Type::F64 => self.ins().f64const(clif::immediates::Ieee64::with_bits(bits as u64)),
             Type::F80 => {
-                return match F80::from_bits(bits).to_f64_exact() {
+                return match F80::from_bits(bits).to_f64_exact().filter(|_| self.region.x87.is_none()) {
                     Some(narrow) => self.constant(Type::F64, narrow.to_bits()),
                     None => Reg::Wide(self.word(bits as u64), self.word((bits >> 64) as u64)),
                 };
@@ -274,8 +337,26 @@ impl<'a> Lowering<'a> {
         if self.type_of(reg) == ty { reg } else { self.ins().bitcast(ty, little, reg) }
     }
 
+    /// The instruction that gives `reg`, unless it is a block's parameter.
+    fn definition(&self, reg: clif::Value) -> Option<clif::InstructionData> {
+        let dfg = &self.at.func.dfg;
+        dfg.value_def(reg).inst().map(|inst| dfg.insts[inst])
+    }
+
+    /// What `reg` is made from, if that takes this operation.
+    fn operand_of(&self, operation: Opcode, reg: clif::Value) -> Option<clif::Value> {
+        let data = self.definition(reg).filter(|data| data.opcode() == operation)?;
+        data.arguments(&self.at.func.dfg.value_lists).first().copied()
+    }
+
     /// An integer cut or widened with zeros.
-    fn resize(&mut self, ty: clif::Type, reg: clif::Value) -> clif::Value {
+    fn resize(&mut self, ty: clif::Type, mut reg: clif::Value) -> clif::Value {
+        // A load has widened it already.
+        if let Some(loaded) = self.operand_of(Opcode::Ireduce, reg)
+            && self.operand_of(widening_load(self.type_of(reg)), loaded).is_some()
+        {
+            reg = loaded;
+        }
         match ty.bits().cmp(&self.type_of(reg).bits()) {
             std::cmp::Ordering::Less => self.ins().ireduce(ty, reg),
             std::cmp::Ordering::Equal => reg,
@@ -300,14 +381,19 @@ impl<'a> Lowering<'a> {
     /// Goes on in `block`, which is new.
     fn switch_to(&mut self, block: clif::Block) {
         self.at.func.layout.append_block(block);
+        if self.is_rare {
+            self.at.func.layout.set_cold(block);
+        }
         self.at.goto_bottom(block);
     }
 
     /// A new block that `fill` fills and ends, off the current path, which does not see what it computes.
     fn side_path(&mut self, fill: impl FnOnce(&mut Self)) -> clif::Block {
         let (block, position, mark) = (self.new_block(), self.at.position(), self.undo.len());
+        let control = self.state.path.x87.control;
         self.switch_to(block);
         fill(self);
+        self.state.path.x87.control.take_if(|&mut now| Some(now) != control);
         self.undo.drain(mark..).rev().for_each(|(value, old)| self.regs[value.index()] = old);
         self.at.set_position(position);
         block

@@ -81,7 +81,7 @@ impl Lowering<'_> {
 
     /// A sum, difference, product, quotient or square root.
     pub fn arithmetic(&mut self, native: Native) -> clif::Value {
-        let Native { value, op, operands, regs: [a, b, _], tracked } = native;
+        let Native { value, op, operands, regs: [a, b, _], tracked, minds_inexact } = native;
         let x87 = op.to == Type::F80;
         let bounds = if x87 {
             self.exact_bounds(op.kind, operands)
@@ -89,7 +89,7 @@ impl Lowering<'_> {
             Bounds { low: i32::MIN, high: i32::MAX, digits: 65 }
         };
         let is_sum = matches!(op.kind, FloatKind::Add | FloatKind::Sub);
-        let needs_error = (tracked || native.is_directed()) && !bounds.fit_a_double();
+        let needs_error = (minds_inexact || native.is_directed()) && !bounds.fit_a_double();
         let mut result = match op.kind {
             // An exact zero sum is negative when rounding down, unless both terms are +0.
             _ if is_sum && op.env.rounding == Rounding::Down => {
@@ -110,10 +110,12 @@ impl Lowering<'_> {
         let minds_tiny = op.env.flush_to_zero || tracked || (!is_sum && (x87 || needs_error));
         if minds_tiny && f64::from(bounds.low) <= floor.log2() {
             match op.kind {
+                // What has vanished on the host would have been flushed too.
+                _ if is_sum || !(x87 || tracked || needs_error) => self.require_normal(value, result),
                 FloatKind::Mul => self.require_above(floor, result, &[a, b]),
-                FloatKind::Div | FloatKind::Sqrt => self.require_above(floor, result, &[a]),
-                _ => self.require_above(floor, result, &[result]),
+                _ => self.require_above(floor, result, &[a]),
             }
+            self.note_normal(value, result);
         }
         if needs_error {
             if matches!(op.kind, FloatKind::Div | FloatKind::Sqrt) {
@@ -133,6 +135,21 @@ impl Lowering<'_> {
             self.doubts.bounds.insert(value, Bounds { low, high, digits: bounds.digits.min(precision) });
         }
         self.pass_on_doubts(native, result, (x87 || tracked) && bounds.high >= 1023)
+    }
+
+    /// A fused multiply-add, rounded to nearest, whose inexact flag is not used.
+    pub fn fused(&mut self, native: Native, [a, b, c]: [clif::Value; 3]) -> clif::Value {
+        let result = self.ins().fma(a, b, c);
+        if native.op.env.flush_to_zero || native.tracked {
+            self.require_normal(native.value, result);
+        }
+        if native.tracked {
+            // A zero that comes of cancelling a large enough addend is exact.
+            let [sum, addend] = [result, c].map(|it| self.ins().fabs(it));
+            let scale = self.ins().fadd(sum, addend);
+            self.require_above(self.error_floor(result), scale, &[a, b]);
+        }
+        self.pass_on_doubts(native, result, native.tracked)
     }
 
     /// The exact result minus the rounded `result`, or a number of that sign.
@@ -164,7 +181,7 @@ impl Lowering<'_> {
     /// Notes whether `result` is inexact, and moves it to its neighbour if it was rounded the wrong way.
     fn apply_error(&mut self, native: Native, result: clif::Value, error: clif::Value) -> clif::Value {
         let zero = self.number(error, 0.0);
-        if native.tracked {
+        if native.minds_inexact {
             self.note_inexact(native, error, zero);
         }
         let bits_type = self.type_of(result).as_int();
@@ -260,7 +277,7 @@ impl Lowering<'_> {
         if native.op.env.flush_to_zero || native.tracked {
             self.require_above(f32::MIN_POSITIVE.into(), wide, &[wide]);
         }
-        if native.tracked || native.is_directed() {
+        if native.minds_inexact || native.is_directed() {
             let back = self.ins().fpromote(types::F64, result);
             let error = self.ins().fsub(wide, back);
             result = self.apply_error(native, result, error);
@@ -288,7 +305,7 @@ impl Lowering<'_> {
             }
             Rounding::Odd => unreachable!("only a conversion rounds to odd"),
         };
-        if native.tracked {
+        if native.minds_inexact {
             self.note_inexact(native, a, result);
         }
         result
@@ -331,7 +348,7 @@ impl Lowering<'_> {
                 self.ins().fcvt_from_sint(types::F64X2, wide)
             };
         }
-        if op.to != Type::F80 && !native.tracked && !native.is_directed() {
+        if op.to != Type::F80 && !native.minds_inexact && !native.is_directed() {
             return self.ins().fcvt_from_sint(host_type(op.to), a);
         }
         if op.from == Type::I64 {
@@ -358,14 +375,64 @@ impl Lowering<'_> {
             * if self.type_of(like).lane_type() == types::F32 { 2f64.powi(26) } else { 2f64.powi(55) }
     }
 
-    pub fn require_no_denormal(&mut self, number: clif::Value) {
-        self.require_above(self.least_normal(number), number, &[number]);
+    /// Guards that `value`, which is in `reg`, is no denormal, unless that is known.
+    pub fn require_normal(&mut self, value: Value, reg: clif::Value) {
+        let (ty, least) = (self.type_of(reg), self.least_normal(reg));
+        let is_known = match self.code.constant(value) {
+            Some(bits) if ty == types::F32 => !f32::from_bits(bits as u32).is_subnormal(),
+            Some(bits) if self.code[value].ty == Type::F64 => {
+                bits << 65 == 0 || f64::from_bits(bits as u64).abs() >= least
+            }
+            _ => {
+                self.doubts.normal.get(&(value, ty)).is_some_and(|&node| self.flow.dominates(node, self.node))
+            }
+        };
+        if !is_known {
+            self.require_no_denormal(reg);
+            self.note_normal(value, reg);
+        }
     }
 
-    /// Guards that `number` is above `floor` in magnitude, except where one of `zeros` is zero.
+    fn note_normal(&mut self, value: Value, reg: clif::Value) {
+        if self.state.fallback.is_none() {
+            self.doubts.normal.insert((value, self.type_of(reg)), self.node);
+        }
+    }
+
+    /// Guards that `number` is zero, or above the least normal number in magnitude.
+    fn require_no_denormal(&mut self, number: clif::Value) {
+        let ty = self.type_of(number);
+        let (bits, fraction) = (self.cast(ty.as_int(), number), if ty.lane_bits() == 32 { 23 } else { 52 });
+        // Doubling drops the sign, and taking one away makes zero the greatest.
+        let doubled = self.ins().iadd(bits, bits);
+        if ty.is_vector() {
+            let (lane, sign) = (ty.as_int().lane_type(), 1 << (ty.lane_bits() - 1));
+            let [bias, bound] = [sign - 1, sign + (2 << fraction)].map(|it| self.repeated(lane, it));
+            let biased = self.ins().iadd(doubled, bias);
+            let tiny = self.ins().icmp(IntCC::SignedLessThan, biased, bound);
+            return self.doubt_mask(tiny);
+        }
+        let rank = self.ins().iadd_imm_s(doubled, -1);
+        let exponent = self.ins().ushr_imm_u(rank, fraction + 1);
+        let tiny = match ty {
+            types::F32 => self.ins().icmp_imm_u(IntCC::UnsignedLessThan, rank, 2 << fraction),
+            _ => self.ins().icmp_imm_u(IntCC::Equal, exponent, 0),
+        };
+        self.leave_if(tiny);
+    }
+
+    /// Guards that `number` has a greater exponent than `floor`, except where one of `zeros` is zero.
     fn require_above(&mut self, floor: f64, number: clif::Value, zeros: &[clif::Value]) {
-        let (magnitude, floor) = (self.ins().fabs(number), self.number(number, floor));
-        let tiny = self.ins().fcmp(FloatCC::LessThanOrEqual, magnitude, floor);
+        let ty = self.type_of(number);
+        let (bits, fraction, bias) =
+            if ty.lane_bits() == 32 { (types::I32, 23, 127) } else { (types::I64, 52, 1023) };
+        let word = self.cast(ty.as_int(), number);
+        let doubled = self.ins().iadd(word, word);
+        let (exponent, least) =
+            (self.ins().ushr_imm_u(doubled, fraction + 1), (floor.to_bits() >> 52) as i64 - 1023 + bias + 1);
+        let least =
+            if ty.is_vector() { self.repeated(bits, least as u64) } else { self.ins().iconst(bits, least) };
+        let tiny = self.ins().icmp(IntCC::SignedLessThan, exponent, least);
         let (exit, next) = (self.guard_exit(), self.new_block());
         let look_closer = self.cold_path(|l| {
             let zero = l.number(number, 0.0);

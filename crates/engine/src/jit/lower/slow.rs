@@ -3,46 +3,52 @@
 use std::mem::offset_of;
 
 use cranelift_codegen::ir::{self as clif, BlockArg, InstBuilder, types};
-use exact::Precision;
+use exact::{Flags, Precision};
 use ir::{Code, Inst, Op, Type, UnaryOp, Value, eval, eval_float};
 
 use super::{Lowering, Reg, host_type};
 use crate::context::{Context, NARROW, from_stored, to_stored};
+use crate::jit::backend::switching_x87;
 
 /// Operands in their stored form, as pairs of words; then the result, and a float operation's status.
 type Scratch = [[u64; 2]; 4];
 
 /// An operation, after one placeholder for each of its operands.
-struct SlowOp(Code);
+struct SlowOp {
+    code: Code,
+    /// Whether an x87 result is wanted in its 80 bits, even if an `f64` holds it.
+    stays_wide: bool,
+}
 
 /// The operations that a region's code points to.
 #[derive(Default)]
 #[allow(clippy::vec_box, reason = "generated code holds their addresses")]
 pub(crate) struct SlowOps(Vec<Box<SlowOp>>);
 
-extern "C" fn run(SlowOp(code): &SlowOp, scratch: &mut Scratch) {
+extern "C" fn run(SlowOp { code, stays_wide }: &SlowOp, scratch: &mut Scratch) {
     let inst = &code.0[code.0.len() - 1];
     let operand = |value: Value| {
         let [low, high] = scratch[value.index() % 4];
         from_stored(code[value].ty, u128::from(high) << 64 | u128::from(low))
     };
     let (result, status) = match inst.op {
-        // A result of 64 bits is seldom an `f64`, and is not worth the test.
-        Op::Float(op, [a, b, c]) => match eval_float(op, inst.ty, [operand(a), operand(b), operand(c)]) {
-            (bits, status) if op.env.precision == Precision::Extended => (bits, status.0),
-            (bits, status) => (to_stored(inst.ty, bits), status.0),
-        },
-        ref op => (to_stored(inst.ty, eval(code, inst.ty, op, operand)), 0),
+        Op::Float(op, [a, b, c]) => eval_float(op, inst.ty, [operand(a), operand(b), operand(c)]),
+        ref op => (eval(code, inst.ty, op, operand), Flags::NONE),
     };
+    let result = if *stays_wide { result } else { to_stored(inst.ty, result) };
     scratch[0] = [result as u64, (result >> 64) as u64];
-    scratch[1][0] = status.into();
+    scratch[1][0] = status.0.into();
 }
 
 impl Lowering<'_> {
     /// Computes `value` in software.
     pub fn call_slow(&mut self, value: Value) -> Reg {
         let Inst { op, ty, .. } = self.code[value];
-        let direct = if self.statuses.contains_key(&value) { None } else { self.call_extended(op) };
+        let direct = if self.statuses.contains_key(&value) || self.region.x87.is_some() {
+            None
+        } else {
+            self.call_extended(op)
+        };
         let words = direct.unwrap_or_else(|| self.call_eval(ty, op));
         if self.statuses.contains_key(&value) {
             let status = self.load_context(types::I8, offset_of!(Context, scratch) + 16);
@@ -63,10 +69,14 @@ impl Lowering<'_> {
 
     /// The significand, and the sign and exponent, of an x87 value.
     pub fn all_80_bits(&mut self, value: Value) -> [clif::Value; 2] {
-        self.call_eval(Type::V128, Op::Unary(UnaryOp::Bitcast, value))
+        match self.reg(value) {
+            Reg::Wide(low, high) if self.region.x87.is_some() => [low, high],
+            _ => self.call_eval(Type::V128, Op::Unary(UnaryOp::Bitcast, value)),
+        }
     }
 
-    fn call_eval(&mut self, ty: Type, op: Op) -> [clif::Value; 2] {
+    /// The two words of an operation's result, in its stored form.
+    pub fn call_eval(&mut self, ty: Type, op: Op) -> [clif::Value; 2] {
         let mut operands = Vec::new();
         let op = op.map(|operand| {
             if !operands.contains(&operand) {
@@ -81,13 +91,19 @@ impl Lowering<'_> {
             self.store_words(scratch + n * 16, words);
         }
         let placeholders = operands.iter().map(|&operand| Inst { op: Op::Param, ..self.code[operand] });
-        let slow = Box::new(SlowOp(Code(placeholders.chain([Inst { op, ty, address: 0 }]).collect())));
+        let code = Code(placeholders.chain([Inst { op, ty, address: 0 }]).collect());
+        // A result of 64 bits is seldom an `f64`, and is not worth the test.
+        let is_long = matches!(op, Op::Float(op, _) if op.env.precision == Precision::Extended);
+        let slow = Box::new(SlowOp { code, stays_wide: is_long || self.region.x87.is_some() });
         let context = self.context;
         let arguments = [self.word(&raw const *slow as u64), self.ins().iadd_imm_u(context, scratch as i64)];
         self.slow.0.push(slow);
         let (function, signature) =
             (self.word(run as *const () as u64), self.at.func.import_signature(self.host.c_signature(2, 0)));
-        self.ins().call_indirect(signature, function, &arguments);
+        switching_x87(&mut self.at, self.region.x87.map(|_| context), true, |at| {
+            at.ins().call_indirect(signature, function, &arguments)
+        });
+        self.state.path.x87.control = None;
         self.load_words(scratch)
     }
 

@@ -7,6 +7,7 @@ use cranelift_codegen::ir::{self as clif, BlockArg, InstBuilder, MemFlagsData, t
 use ir::passes::ssa::Step;
 use ir::{Location, Slot, Slots, Type, Value};
 
+use super::x87::Contents;
 use super::{Lowering, Reg, host_type};
 use crate::context::{Context, FUEL_EMPTY, NARROW};
 use crate::jit::region::Region;
@@ -20,12 +21,13 @@ pub(super) struct Path {
     fuel: clif::Value,
     /// The instructions since `fuel` was computed.
     uncharged: u32,
+    pub x87: Contents,
 }
 
 impl Path {
     /// The state when all of it is in the context.
     pub fn clean(fuel: clif::Value) -> Path {
-        Path { dirty: Vec::new(), fuel, uncharged: 0 }
+        Path { dirty: Vec::new(), fuel, uncharged: 0, x87: Contents::default() }
     }
 }
 
@@ -45,8 +47,12 @@ pub(super) struct State<'a> {
     pub fallback: Option<clif::Block>,
     /// Each node's first block, once it is needed.
     blocks: Vec<Option<clif::Block>>,
-    /// For a node with one way in, the state on that way.
-    inherited: Vec<Option<Path>>,
+    /// For a node with one way in, the state on that way, with the context's register and whether it is rare.
+    inherited: Vec<Option<(Path, clif::Value, bool)>>,
+    /// For a merge, the instructions that are uncharged at its start.
+    owed: Vec<Option<u32>>,
+    /// Where the context's address is kept, in a region that makes calls.
+    context_slot: Option<clif::StackSlot>,
     /// For a merge, the registers that stay out of the context on the way in.
     carried: Vec<Slots>,
     exits: &'a mut Vec<ExitSite>,
@@ -63,6 +69,8 @@ impl<'a> State<'a> {
             fallback: None,
             blocks: vec![None; nodes],
             inherited: vec![None; nodes],
+            owed: vec![None; nodes],
+            context_slot: None,
             carried: carried(region),
             exits,
             way_out: None,
@@ -110,7 +118,26 @@ fn slot_offset(slot: Slot) -> usize {
 impl Lowering<'_> {
     /// The code at the function's entry.
     pub fn enter(&mut self) {
+        if self.region.sites.iter().any(|site| !site.resumptions.is_empty()) {
+            let word = clif::StackSlotData::new(clif::StackSlotKind::ExplicitSlot, 8, 3);
+            let (slot, context) = (self.at.func.create_sized_stack_slot(word), self.context);
+            self.ins().stack_store(types::I64, context, slot, 0);
+            self.state.context_slot = Some(slot);
+        }
         self.go_to(0, None);
+    }
+
+    /// Gives the context's address a short life. Cranelift would load one that spans calls before every use.
+    pub fn reload_context(&mut self) {
+        if let Some(slot) = self.state.context_slot {
+            self.context = self.ins().stack_load(types::I64, types::I64, slot, 0);
+        }
+    }
+
+    /// A merge's parameters, but for those that stay in the host's x87 unit.
+    fn params(&self, node: usize) -> Vec<(Slot, Value)> {
+        let params = self.region.function.bodies[node].params.iter().copied();
+        params.filter(|&(slot, _)| self.x87_register(slot).is_none()).collect()
     }
 
     fn block_of(&mut self, node: usize) -> clif::Block {
@@ -120,7 +147,7 @@ impl Lowering<'_> {
         let block = self.new_block();
         if self.flow.is_merge(node) {
             self.at.func.dfg.append_block_param(block, types::I64);
-            for &(_, param) in &self.region.function.bodies[node].params {
+            for (_, param) in self.params(node) {
                 let wide = self.code[param].ty == Type::F80 && self.is_wide(node);
                 let mut add = |ty| self.at.func.dfg.append_block_param(block, ty);
                 let reg = if wide {
@@ -137,14 +164,24 @@ impl Lowering<'_> {
     pub fn start_node(&mut self, node: usize) {
         (self.node, self.blamed) = (node, node);
         self.undo.clear();
-        let block = self.block_of(node);
+        let (block, inherited) = (self.block_of(node), self.state.inherited[node].take());
+        self.is_rare = inherited.as_ref().is_some_and(|it| it.2);
         self.switch_to(block);
         self.state.checkpoint = None;
-        self.state.path = self.state.inherited[node].take().unwrap_or_else(|| {
-            let held = self.region.function.bodies[node].held.iter().copied();
-            let dirty = held.filter(|&(slot, _)| self.state.carried[node].contains(slot)).collect();
-            Path { dirty, fuel: self.at.func.dfg.block_params(block)[0], uncharged: 0 }
-        });
+        if let Some((path, context, _)) = inherited {
+            (self.state.path, self.context) = (path, context);
+            return;
+        }
+        let (fuel, uncharged) = (self.at.func.dfg.block_params(block)[0], self.state.owed[node].unwrap_or(0));
+        self.state.path = Path { uncharged, ..Path::clean(fuel) };
+        for &(slot, value) in &self.region.function.bodies[node].held {
+            match self.x87_register(slot) {
+                Some(register) => self.x87_holds(register, value),
+                None if self.state.carried[node].contains(slot) => self.state.path.dirty.push((slot, value)),
+                None => {}
+            }
+        }
+        self.reload_context();
     }
 
     /// Ends the current block with a jump to `next`. `known` gives the registers' values, unless they are
@@ -152,7 +189,8 @@ impl Lowering<'_> {
     pub fn go_to(&mut self, next: usize, known: Option<&[Option<Value>]>) {
         let block = self.block_of(next);
         if !self.flow.is_merge(next) {
-            self.state.inherited[next] = Some(self.state.path.clone());
+            let is_rare = next != 0 && (self.is_rare || self.site().rare == Some(next));
+            self.state.inherited[next] = Some((self.state.path.clone(), self.context, is_rare));
             self.ins().jump(block, &[]);
             return;
         }
@@ -161,8 +199,9 @@ impl Lowering<'_> {
         self.state.checkpoint = Some(Checkpoint { location, live_flags: body.live_flags, path, exit: None });
         // A value that does not fit the next node is that node's failure.
         let source = std::mem::replace(&mut self.blamed, next);
-        let mut arguments = vec![self.charged_fuel()];
-        for &(slot, param) in &body.params {
+        let owed = *self.state.owed[next].get_or_insert(self.state.path.uncharged);
+        let mut arguments = vec![self.fuel_but_for(owed)];
+        for (slot, param) in self.params(next) {
             let reg = match known.and_then(|known| known[slot.index()]) {
                 Some(value) => self.reg(value),
                 None => self.load_slot(slot, wide),
@@ -197,8 +236,13 @@ impl Lowering<'_> {
     }
 
     pub fn charged_fuel(&mut self) -> clif::Value {
+        self.fuel_but_for(0)
+    }
+
+    fn fuel_but_for(&mut self, owed: u32) -> clif::Value {
         let Path { fuel, uncharged, .. } = self.state.path;
-        if uncharged == 0 { fuel } else { self.ins().iadd_imm_s(fuel, -i64::from(uncharged)) }
+        let change = i64::from(owed) - i64::from(uncharged);
+        if change == 0 { fuel } else { self.ins().iadd_imm_s(fuel, change) }
     }
 
     /// The block to which a failed guard goes.
@@ -211,6 +255,7 @@ impl Lowering<'_> {
         let (location, live_flags, path) =
             (checkpoint.location, checkpoint.live_flags, checkpoint.path.clone());
         let current = std::mem::replace(&mut self.state.path, path);
+        self.state.path.x87.control = None;
         let block = self.cold_path(|l| {
             l.save_registers(live_flags, Slots::NONE);
             l.leave(Cause::Guard, Some(location), None);
@@ -314,6 +359,8 @@ impl Lowering<'_> {
     fn note_exit(&mut self) {
         let block = self.at.func.layout.last_block().expect("this block is there");
         let number = self.at.func.dfg.append_block_param(block, types::I32);
+        let own = self.context;
+        self.reload_context();
         let (context, count) =
             (self.context, self.load_context(types::I64, offset_of!(Context, unwound_count)));
         let offset = self.ins().ishl_imm_u(count, 2);
@@ -323,5 +370,6 @@ impl Lowering<'_> {
         self.store_context(offset_of!(Context, unwound_count), count);
         let zero = self.word(0);
         self.ins().return_(&[zero, zero]);
+        self.context = own;
     }
 }

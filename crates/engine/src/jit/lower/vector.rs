@@ -3,7 +3,7 @@
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self as clif, InstBuilder, types};
 use exact::packed::{Lane, LaneOp};
-use ir::{Op, Value};
+use ir::{Op, Type, Value};
 
 use super::Lowering;
 
@@ -30,6 +30,16 @@ impl Lowering<'_> {
 
     pub fn vector(&mut self, op: Op) -> clif::Value {
         match op {
+            Op::Shuffle(a, b, bytes)
+                if let Op::Insert(_, 0, part) = self.code[a].op
+                    && let ty @ (Type::F32 | Type::F64 | Type::I32 | Type::I64) = self.code[part].ty
+                    && bytes.map(|byte| if a == b { byte % 16 } else { byte })
+                        == std::array::from_fn(|n| (n % ty.bytes()) as u8) =>
+            {
+                let part = self.one(part);
+                let lanes = vector_of(self.type_of(part));
+                self.ins().splat(lanes, part)
+            }
             Op::Shuffle(a, b, bytes) => {
                 let [a, b] = [a, b].map(|vector| self.one(vector));
                 self.shuffle(a, b, bytes)

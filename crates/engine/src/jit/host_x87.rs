@@ -1,0 +1,175 @@
+//! The host's own x87 unit, for the modes that an `f64` serves badly: 64 bits, and directed rounding.
+//!
+//! Once a machine compiles such arithmetic, the guest's x87 registers live in the host's whenever generated
+//! code runs. Cranelift never touches that unit, so they stay there from block to block and across calls.
+
+use std::mem::offset_of;
+
+use exact::{Precision, Rounding};
+use ir::passes::ssa::{Function, Step};
+use ir::{FloatKind, Isa, Op, Slot, Type};
+
+use crate::context::{Context, from_stored};
+
+/// The host's registers that hold the guest's. The eighth is for the value being computed.
+pub(super) const REGISTERS: usize = 7;
+
+/// Which of the guest's registers are the host's. The guest fills them from the last slot down.
+#[derive(Clone, Copy)]
+pub(super) struct HostX87 {
+    last: Slot,
+    /// How many any compiled code uses.
+    depth: usize,
+}
+
+impl HostX87 {
+    /// If the host has a unit and `function` gains from it. An `eager` JIT takes any excuse.
+    pub fn wanted_by(function: &Function, isa: &dyn Isa, eager: bool) -> Option<HostX87> {
+        let gains = function.code.0.iter().any(|inst| match inst.op {
+            Op::Float(op, _) if op.from == Type::F80 || op.to == Type::F80 => {
+                let is_arithmetic =
+                    op.to == Type::F80 && (op.kind.arity() == 2 || op.kind == FloatKind::Sqrt);
+                let is_directed = op.env.rounding != Rounding::NearestEven;
+                (op.env.precision == Precision::Extended && (is_arithmetic || eager))
+                    || (is_directed && is_arithmetic)
+            }
+            _ => false,
+        });
+        let is_tracked = function
+            .code
+            .0
+            .iter()
+            .any(|inst| matches!(inst.op, Op::Status(float) if function.code[float].ty == Type::F80));
+        let last = isa.slots().iter().rposition(|slot| slot.ty == Type::F80)?;
+        (gains && !is_tracked && unit::is_sound()).then_some(HostX87 { last: Slot(last as u8), depth: 1 })
+    }
+
+    /// The i of the host's st(i) that holds `slot`.
+    pub fn register(self, slot: Slot) -> Option<usize> {
+        self.last.index().checked_sub(slot.index()).filter(|&register| register < REGISTERS)
+    }
+
+    /// Makes room for the registers that `function` uses.
+    pub fn admit(&mut self, function: &Function) {
+        for body in &function.bodies {
+            let accessed = body.steps.iter().filter_map(|step| match *step {
+                Step::Set(slot, _) => Some(slot),
+                Step::Run(value) if let Op::Get(slot) = function.code[value].op => Some(slot),
+                _ => None,
+            });
+            for slot in accessed.chain(body.held.iter().map(|it| it.0)) {
+                self.depth = self.depth.max(self.register(slot).map_or(0, |register| register + 1));
+            }
+        }
+    }
+
+    /// Readies the context for [`unit::load`].
+    #[inline]
+    pub fn prepare(self, context: &mut Context) {
+        let offset = |slot: usize| (offset_of!(Context, slots) + slot * size_of::<u128>()) as u32;
+        context.x87.slots = [self.last.index() + 1 - self.depth, self.last.index()].map(offset);
+        // The guest's eighth register stays in the context, and generated code expects all its 80 bits.
+        let eighth = &mut context.slots[self.last.index() - REGISTERS];
+        *eighth = from_stored(Type::F80, *eighth);
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+pub(super) mod unit {
+    use std::arch::{asm, naked_asm};
+    use std::mem::offset_of;
+
+    use crate::context::{Context, NARROW};
+
+    /// Whether the unit has 64 bits and heeds its rounding mode. An emulated one may not.
+    pub fn is_sound() -> bool {
+        let (mut third, mut controls) = ([0u64; 2], [0x0B7Fu16, 0]);
+        // SAFETY: it writes only to the two arrays, and leaves the stack empty and the control word as it was.
+        unsafe {
+            asm!(
+                "fnstcw [{controls} + 2]",
+                "fldcw [{controls}]",
+                "fld1",
+                "fdiv dword ptr [{three}]",
+                "fstp tbyte ptr [{third}]",
+                "fnclex",
+                "fldcw [{controls} + 2]",
+                controls = in(reg) &mut controls,
+                three = in(reg) &3f32,
+                third = in(reg) &mut third,
+                clobber_abi("C"),
+            );
+        }
+        third == [0xAAAA_AAAA_AAAA_AAAB, 0x3FFD]
+    }
+
+    /// Pushes the guest's registers, and masks every exception.
+    ///
+    /// # Safety
+    /// The context has been prepared, and no Rust runs before [`store`].
+    #[unsafe(naked)]
+    unsafe extern "sysv64" fn load(context: *mut Context) {
+        naked_asm!(
+            "fnstcw [rdi + {hosts}]",
+            "mov word ptr [rdi + {control}], 0x37F",
+            "cmp word ptr [rdi + {hosts}], 0x37F",
+            "je 2f",
+            "fldcw [rdi + {control}]",
+            "2: mov eax, [rdi + {slots}]",
+            "3: cmp qword ptr [rdi + rax + 8], {narrow}",
+            "jne 4f",
+            "fld qword ptr [rdi + rax]",
+            "jmp 5f",
+            "4: fld tbyte ptr [rdi + rax]",
+            "5: add eax, 16",
+            "cmp eax, [rdi + {slots} + 4]",
+            "jbe 3b",
+            "ret",
+            hosts = const offset_of!(Context, x87.hosts_control),
+            control = const offset_of!(Context, x87.control),
+            slots = const offset_of!(Context, x87.slots),
+            narrow = const NARROW,
+        )
+    }
+
+    /// Pops them into the context, and gives the host its control word back.
+    ///
+    /// # Safety
+    /// It follows [`load`].
+    #[unsafe(naked)]
+    unsafe extern "sysv64" fn store(context: *mut Context) {
+        naked_asm!(
+            "mov eax, [rdi + {slots} + 4]",
+            "2: mov qword ptr [rdi + rax + 8], 0",
+            "fstp tbyte ptr [rdi + rax]",
+            "sub eax, 16",
+            "cmp eax, [rdi + {slots}]",
+            "jae 2b",
+            "movzx eax, word ptr [rdi + {hosts}]",
+            "cmp ax, [rdi + {control}]",
+            "je 3f",
+            "fnclex",
+            "fldcw [rdi + {hosts}]",
+            "3: ret",
+            hosts = const offset_of!(Context, x87.hosts_control),
+            control = const offset_of!(Context, x87.control),
+            slots = const offset_of!(Context, x87.slots),
+        )
+    }
+
+    /// The addresses of [`load`] and [`store`].
+    pub fn routines() -> [usize; 2] {
+        [load as *const () as usize, store as *const () as usize]
+    }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+pub(super) mod unit {
+    pub fn is_sound() -> bool {
+        false
+    }
+
+    pub fn routines() -> [usize; 2] {
+        [0; 2]
+    }
+}

@@ -1,0 +1,388 @@
+//! x87 operations on the [host's unit](crate::jit::host_x87).
+//!
+//! Cranelift cannot emit them, so it emits calls that change no register, and [`Patches`] puts our bytes in
+//! their place. A value is pushed, worked on, and popped to where it belongs. Writing a guest register is a
+//! store like any other: it waits for the instruction's guards, and cannot be run again.
+
+use std::mem::offset_of;
+
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::{self as clif, InstBuilder, MemFlagsData, types};
+use exact::{F80, Flags, Float, Precision, Rounding};
+use ir::{FloatKind, FloatOp, Op, Outcomes, Slot, Type, UnaryOp, Value};
+
+use super::{Lowering, Reg, host_type};
+use crate::context::Context;
+use crate::jit::host_x87::REGISTERS;
+use crate::jit::patches::Patches;
+
+/// What is known of the unit at one point of the code.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Contents {
+    values: [Option<Value>; REGISTERS],
+    /// Its control word.
+    pub control: Option<u16>,
+}
+
+#[derive(Default)]
+pub(super) struct Unit {
+    pub patches: Patches,
+    /// The current instruction's writes, by register.
+    writes: Vec<(usize, Value)>,
+    comparisons: Vec<Comparison>,
+    /// A value was needed after its register had been overwritten, so the code must not run.
+    pub has_lost_a_value: bool,
+}
+
+struct Comparison {
+    operands: [Value; 2],
+    node: usize,
+    outcome: clif::Value,
+    /// What `outcome` is for less, equal, greater and unordered.
+    codes: [u16; 4],
+}
+
+/// An instruction on st(i).
+const fn on_register(opcode: u8, extension: u8, i: usize) -> [u8; 2] {
+    [opcode, 0xC0 | extension << 3 | i as u8]
+}
+
+/// An instruction on the start of the context, which is in rdi.
+const fn on_transit((opcode, extension): (u8, u8)) -> [u8; 2] {
+    const { assert!(offset_of!(Context, x87.transit) == 0) };
+    [opcode, extension << 3 | 7]
+}
+
+const fn fld(i: usize) -> [u8; 2] {
+    on_register(0xD9, 0, i)
+}
+
+const fn fxch(i: usize) -> [u8; 2] {
+    on_register(0xD9, 1, i)
+}
+
+const fn fstp(i: usize) -> [u8; 2] {
+    on_register(0xDD, 3, i)
+}
+
+/// The load, the store and the truncating store of a type. All stores pop.
+fn moves(ty: Type) -> [[u8; 2]; 3] {
+    let encodings = match ty {
+        Type::F32 => [(0xD9, 0), (0xD9, 3), (0xD9, 3)],
+        Type::F64 => [(0xDD, 0), (0xDD, 3), (0xDD, 3)],
+        Type::I16 => [(0xDF, 0), (0xDF, 3), (0xDF, 1)],
+        Type::I32 => [(0xDB, 0), (0xDB, 3), (0xDB, 1)],
+        Type::I64 => [(0xDF, 5), (0xDF, 7), (0xDD, 1)],
+        _ => [(0xDB, 5), (0xDB, 7), (0xDB, 7)],
+    };
+    encodings.map(on_transit)
+}
+
+/// The opcode extensions of an operation whose first operand is st(0), and of one whose second is.
+fn extensions(kind: FloatKind) -> Option<[u8; 2]> {
+    match kind {
+        FloatKind::Add => Some([0, 0]),
+        FloatKind::Mul => Some([1, 1]),
+        FloatKind::Sub => Some([4, 5]),
+        FloatKind::Div => Some([6, 7]),
+        _ => None,
+    }
+}
+
+impl Lowering<'_> {
+    /// The host's register for `slot`, if it has one.
+    pub fn x87_register(&self, slot: Slot) -> Option<usize> {
+        self.region.x87?.register(slot)
+    }
+
+    /// Notes that a register holds `value` already.
+    pub fn x87_holds(&mut self, register: usize, value: Value) {
+        self.state.path.x87.values[register] = Some(value);
+    }
+
+    pub fn x87_write(&mut self, register: usize, value: Value) {
+        self.x87.writes.retain(|&(other, _)| other != register);
+        self.x87.writes.push((register, value));
+    }
+
+    pub fn has_x87_writes(&self) -> bool {
+        !self.x87.writes.is_empty()
+    }
+
+    /// Performs the writes of the instruction that has just ended.
+    pub fn finish_x87_writes(&mut self) {
+        let (writes, values) = (std::mem::take(&mut self.x87.writes), self.state.path.x87.values);
+        if let [(first, a), (second, b)] = writes[..]
+            && (values[first], values[second]) == (Some(b), Some(a))
+        {
+            [fld(second), fxch(first + 1), fstp(second + 1)].iter().for_each(|code| self.emit(code));
+            return self.state.path.x87.values.swap(first, second);
+        }
+        if writes.len() > 1 {
+            writes.iter().for_each(|&(_, value)| _ = self.reg(value));
+        }
+        for (register, value) in writes {
+            let is_there = self.state.path.x87.values[register] == Some(value);
+            if !is_there && (self.register_of(value).is_some() || !self.update(register, value)) {
+                self.push(value);
+                self.emit(&fstp(register + 1));
+            }
+            self.x87_holds(register, value);
+        }
+    }
+
+    /// Computes `value` in the register of one of its operands, if it is that simple.
+    fn update(&mut self, register: usize, value: Value) -> bool {
+        let Op::Float(op, [a, b, _]) = self.code[value].op else { return false };
+        let (old, extensions) = (self.state.path.x87.values[register], extensions(op.kind));
+        let order = [(b, a), (a, b)].into_iter().zip(extensions.into_iter().flatten());
+        let mut usable =
+            order.filter(|&((kept, other), _)| Some(kept) == old && self.widened(other).is_none());
+        let Some(((_, other), extension)) = usable.next().filter(|_| self.is_for_the_unit(value, op)) else {
+            return false;
+        };
+        self.push(other);
+        self.require_control(op);
+        self.emit(&on_register(0xDE, extension, register + 1));
+        true
+    }
+
+    /// A float operation on the unit, or `None` for one with an x87 result, which waits until it is written.
+    pub fn x87_float(&mut self, value: Value, op: FloatOp, operand: Value) -> Option<Reg> {
+        if !self.is_for_the_unit(value, op) || op.to == Type::Bool {
+            return Some(self.call_slow(value));
+        } else if op.to == Type::F80 {
+            return None;
+        }
+        let truncates = op.kind == FloatKind::ToInt && op.env.rounding == Rounding::TowardZero;
+        self.push(operand);
+        if !truncates {
+            self.require_control(op);
+        }
+        self.emit(&moves(op.to)[1 + usize::from(truncates)]);
+        Some(Reg::One(self.load_context(host_type(op.to), 0)))
+    }
+
+    fn is_for_the_unit(&self, value: Value, op: FloatOp) -> bool {
+        !self.statuses.contains_key(&value) && op.env.unmasked == Flags::NONE
+    }
+
+    /// All 80 bits of a value that is not at hand in that form.
+    pub fn x87_words(&mut self, value: Value) -> Reg {
+        if self.register_of(value).is_none() && !self.compute_on_top(value) {
+            self.x87.has_lost_a_value |= matches!(self.code[value].op, Op::Get(_) | Op::Param | Op::Load(_));
+            return if self.x87.has_lost_a_value {
+                self.constant(Type::F80, 0)
+            } else {
+                self.call_slow(value)
+            };
+        }
+        self.register_of(value).into_iter().for_each(|register| self.emit(&fld(register)));
+        self.emit(&moves(Type::F80)[1]);
+        let context = self.context;
+        Reg::Wide(
+            self.load_context(types::I64, 0),
+            self.ins().uload16(types::I64, MemFlagsData::trusted(), context, 8),
+        )
+    }
+
+    fn register_of(&self, value: Value) -> Option<usize> {
+        self.state.path.x87.values.iter().position(|&held| held == Some(value))
+    }
+
+    /// The float of which `value` is the widened form. Loading a signalling NaN would change it, so it has to
+    /// be an instruction's memory operand.
+    fn widened(&self, value: Value) -> Option<Value> {
+        let Op::Float(op, [narrow, ..]) = self.code[value].op else { return None };
+        (op.kind == FloatKind::Widen).then_some(narrow)
+    }
+
+    /// Pushes a value. Whatever calls Rust does so first, while nothing is pushed.
+    fn push(&mut self, value: Value) {
+        if let Some(register) = self.register_of(value) {
+            self.emit(&fld(register));
+        } else if self.at_hand(value).is_some() || !self.compute_on_top(value) {
+            let reg = self.reg(value);
+            let [low, high] = self.words(Type::F80, reg);
+            self.store_words(0, [low, high]);
+            self.emit(&moves(Type::F80)[0]);
+        }
+    }
+
+    /// Puts a float or an integer where instructions find their memory operand, and gives its type.
+    fn stage(&mut self, value: Value) -> Type {
+        let reg = self.one(value);
+        self.store_context(0, reg);
+        self.code[value].ty
+    }
+
+    /// The same for an x87 value that is a widened float, or a constant that an `f64` holds.
+    fn stage_narrow(&mut self, value: Value) -> Option<Type> {
+        if let Some(narrow) = self.widened(value) {
+            return Some(self.stage(narrow));
+        }
+        let narrow = self.narrow_constant(value)?;
+        let bits = self.word(narrow);
+        self.store_context(0, bits);
+        Some(Type::F64)
+    }
+
+    fn narrow_constant(&self, value: Value) -> Option<u64> {
+        Some(F80::from_bits(self.code.constant(value)?).to_f64_exact()?.0)
+    }
+
+    /// Computes a value onto the top of the stack, if the unit can.
+    fn compute_on_top(&mut self, value: Value) -> bool {
+        match self.code[value].op {
+            Op::Const(_) if let Some(ty) = self.stage_narrow(value) => self.emit(&moves(ty)[0]),
+            Op::Unary(op @ (UnaryOp::FlipSign | UnaryOp::ClearSign), a) => {
+                self.push(a);
+                self.emit(&[0xD9, if op == UnaryOp::FlipSign { 0xE0 } else { 0xE1 }]);
+            }
+            Op::Select(condition, a, b) if let [Some(a), Some(b)] = [a, b].map(|it| self.register_of(it)) => {
+                let condition = self.one(condition);
+                self.store_context(0, condition);
+                // `cmp byte [rdi], 0` and `fcmovne`.
+                [&fld(b)[..], &[0x80, 0x3F, 0], &on_register(0xDB, 1, a + 1)]
+                    .iter()
+                    .for_each(|code| self.emit(code));
+            }
+            Op::Float(op, [a, b, _]) if self.is_for_the_unit(value, op) => match op.kind {
+                FloatKind::Convert | FloatKind::FromInt if op.from != Type::F80 => {
+                    let ty = self.stage(a);
+                    self.emit(&moves(ty)[0]);
+                }
+                FloatKind::Sqrt | FloatKind::RoundToIntegral => {
+                    self.push(a);
+                    self.require_control(op);
+                    self.emit(&[0xD9, if op.kind == FloatKind::Sqrt { 0xFA } else { 0xFC }]);
+                }
+                kind => {
+                    return extensions(kind).is_some_and(|extensions| self.combine(op, [a, b], extensions));
+                }
+            },
+            _ => return false,
+        }
+        true
+    }
+
+    /// Pushes one operand, and applies the other where it is.
+    fn combine(&mut self, op: FloatOp, [a, b]: [Value; 2], [forward, reversed]: [u8; 2]) -> bool {
+        let ease = |other: Value| match self.register_of(other) {
+            _ if self.widened(other).is_some() => 3,
+            Some(_) => 2,
+            None => u8::from(a == b || self.narrow_constant(other).is_some()),
+        };
+        let (pushed, other, extension) = if ease(b) >= ease(a) { (a, b, forward) } else { (b, a, reversed) };
+        if ease(other) == 0 {
+            return false;
+        }
+        self.push(pushed);
+        self.require_control(op);
+        let code = match self.register_of(other) {
+            Some(register) => on_register(0xD8, extension, register + 1),
+            None => match self.stage_narrow(other) {
+                Some(ty) => on_transit((if ty == Type::F32 { 0xD8 } else { 0xDC }, extension)),
+                None => on_register(0xD8, extension, 0),
+            },
+        };
+        self.emit(&code);
+        true
+    }
+
+    /// Compares two values now, since their registers may be overwritten before the outcome is needed.
+    pub fn x87_compare(&mut self, order: Value) {
+        let Op::Order(env, a, b, _) = self.code[order].op else { return };
+        if self.region.x87.is_none() || self.code[a].ty != Type::F80 || self.comparison([a, b]).is_some() {
+            return;
+        }
+        let direct = [(a, b, [1, 2, 0, 3]), (b, a, [0, 2, 1, 3])]
+            .into_iter()
+            .find_map(|(pushed, other, codes)| Some((pushed, self.register_of(other)?, codes)));
+        let (outcome, codes) = if let Some((pushed, register, codes)) = direct {
+            match self.stage_narrow(pushed) {
+                Some(ty) => self.emit(&moves(ty)[0]),
+                None => self.push(pushed),
+            }
+            // `fucomip`, `setb [rdi]` and `sete [rdi + 1]`. Cranelift puts only moves between them.
+            [&on_register(0xDF, 5, register + 1)[..], &[0x0F, 0x92, 0x07], &[0x0F, 0x94, 0x47, 1]]
+                .iter()
+                .for_each(|code| self.emit(code));
+            let context = self.context;
+            let [below, equal] =
+                [0, 1].map(|at| self.ins().uload8(types::I64, MemFlagsData::trusted(), context, at));
+            let equal = self.ins().ishl_imm_u(equal, 1);
+            (self.ins().iadd(below, equal), codes)
+        } else {
+            let codes = [0, 1, 2, 3];
+            (self.call_eval(Type::I16, Op::Order(env, a, b, Outcomes(codes)))[0], codes)
+        };
+        self.x87.comparisons.push(Comparison { operands: [a, b], node: self.node, outcome, codes });
+    }
+
+    fn comparison(&self, operands: [Value; 2]) -> Option<&Comparison> {
+        self.x87
+            .comparisons
+            .iter()
+            .rfind(|it| it.operands == operands && self.flow.dominates(it.node, self.node))
+    }
+
+    /// The entry of `table` for a comparison that has been made.
+    pub fn x87_order(
+        &mut self,
+        ty: Type,
+        operands: [Value; 2],
+        Outcomes(table): Outcomes,
+    ) -> Option<clif::Value> {
+        let &Comparison { outcome, codes, .. } = self.comparison(operands)?;
+        let width = if ty == Type::Bool { 1 } else { 16 };
+        let entries =
+            table.into_iter().zip(codes).map(|(entry, code)| u64::from(entry) << (code * width)).sum();
+        let entries = self.word(entries);
+        let distance = if width == 1 { outcome } else { self.ins().ishl_imm_u(outcome, 4) };
+        let entry = self.ins().ushr(entries, distance);
+        let entry = self.ins().band_imm_u(entry, (1 << width) - 1);
+        Some(match ty {
+            Type::Bool => self.ins().icmp_imm_u(IntCC::NotEqual, entry, 0),
+            _ => self.resize(host_type(ty), entry),
+        })
+    }
+
+    /// Gives the unit the precision and rounding of `op`.
+    fn require_control(&mut self, FloatOp { env, .. }: FloatOp) {
+        let precision = match env.precision {
+            Precision::Single => 0,
+            Precision::Double => 2,
+            Precision::Extended => 3,
+        };
+        let rounding =
+            (0..4).find(|&bits| Rounding::from_x86(bits) == env.rounding).expect("it is an x87 mode");
+        let control = 0x7F | precision << 8 | (rounding as u16) << 10;
+        if self.state.path.x87.control.replace(control) == Some(control) {
+            return;
+        }
+        let (offset, context, next) = (offset_of!(Context, x87.control), self.context, self.new_block());
+        let change = self.cold_path(|l| {
+            let wanted = l.ins().iconst(types::I16, i64::from(control));
+            l.store_context(offset, wanted);
+            // `fldcw [rdi + offset]`.
+            l.emit(&[0xD9, 0x6F, offset as u8]);
+            l.ins().jump(next, &[]);
+        });
+        let present = self.ins().uload16(types::I32, MemFlagsData::trusted(), context, offset as i32);
+        let differs = self.ins().icmp_imm_u(IntCC::NotEqual, present, i64::from(control));
+        self.ins().brif(differs, change, &[], next, &[]);
+        self.switch_to(next);
+    }
+
+    fn emit(&mut self, instruction: &[u8]) {
+        // Popping a value into a register and pushing it again is `fst`.
+        if let Some(last @ &mut [.., 0xDD, 0xD9..=0xDF]) = self.x87.patches.last_in_block(&self.at)
+            && let [.., popping] = last
+            && instruction == fld(usize::from(*popping - 0xD9))
+        {
+            return *popping -= 8;
+        }
+        self.x87.patches.add(&mut self.at, self.context, instruction);
+    }
+}
