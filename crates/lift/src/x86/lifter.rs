@@ -18,6 +18,8 @@ pub(super) struct Lifter<'a> {
     pub processor: Processor,
     /// Whether nothing reads the flags that the instruction writes.
     pub omits_flags: bool,
+    /// Whether the instruction may be the first to set MXCSR's inexact flag.
+    pub may_be_inexact: Cell<bool>,
     mode: Cell<Mode>,
     exit: Cell<Option<Exit>>,
     /// The memory operand's address, kept because the instruction may overwrite its registers.
@@ -40,6 +42,7 @@ impl<'a> Lifter<'a> {
             word: isa.width.word(),
             processor: isa.processor,
             omits_flags: false,
+            may_be_inexact: Cell::new(false),
             mode: Cell::new(mode),
             exit: Cell::new(None),
             address: Cell::new(None),

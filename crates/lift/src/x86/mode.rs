@@ -20,6 +20,10 @@ pub struct Mode {
     /// Float operations compute their sticky flags and C1. Otherwise they mark them
     /// [`UNCOMPUTED`](super::registers::UNCOMPUTED), and reading them is [`ir::Trap::NeedsStatus`].
     pub track_status: bool,
+    /// SSE operations compute their sticky flags, whatever the x87 unit does, and look out for the first inexact result.
+    pub track_mxcsr: bool,
+    /// They have found that MXCSR's inexact flag, the dearest to compute, is set. Whoever clears it must clear this.
+    pub is_inexact: bool,
     /// `fnstsw ax` has put uncomputed flags in al. Every x87 comparison does so, and hardly any goes on to
     /// read al, so the trap waits until something does. Whoever reads a result from eax must check this.
     pub al_uncomputed: bool,
@@ -38,6 +42,8 @@ impl Mode {
     pub(super) const X87_PENDING: u32 = 43;
     /// The position of [`Mode::downward`].
     pub(super) const DOWNWARD: u32 = 44;
+    /// The position of [`Mode::is_inexact`].
+    pub(super) const IS_INEXACT: u32 = 49;
 
     /// The mode at a call: these control words and an empty x87 stack. As on the processor, the
     /// reserved bits of the x87 word keep their fixed values.
@@ -51,6 +57,8 @@ impl Mode {
             downward: false,
             repeating: false,
             track_status: false,
+            track_mxcsr: false,
+            is_inexact: false,
             al_uncomputed: false,
         }
     }
@@ -68,7 +76,9 @@ impl From<Mode> for ir::Mode {
                 | u64::from(mode.downward) << Mode::DOWNWARD
                 | u64::from(mode.repeating) << 45
                 | u64::from(mode.track_status) << 46
-                | u64::from(mode.al_uncomputed) << 47,
+                | u64::from(mode.al_uncomputed) << 47
+                | u64::from(mode.track_mxcsr) << 48
+                | u64::from(mode.is_inexact) << Mode::IS_INEXACT,
         )
     }
 }
@@ -87,6 +97,8 @@ impl From<ir::Mode> for Mode {
             repeating: bit(45),
             track_status: bit(46),
             al_uncomputed: bit(47),
+            track_mxcsr: bit(48),
+            is_inexact: bit(Mode::IS_INEXACT),
         }
     }
 }

@@ -90,6 +90,7 @@ impl Guest<'_> {
     /// The exceptions that either unit has recorded, in MXCSR's order. Those among `clear` are forgotten.
     pub(crate) fn float_exceptions(&mut self, clear: u8) -> Result<u8> {
         let mut all = 0;
+        self.at.mode = Mode { is_inexact: false, ..self.mode() }.into();
         for slot in [X87_STICKY, MXCSR_STICKY] {
             let flags = self.machine.get(slot) as u8;
             self.machine.set(slot, (flags & !clear).into());

@@ -31,7 +31,7 @@ impl Runner<'_> {
         }
         let result = loop {
             match self.run_ticks(binding, &mut bound, input, output) {
-                Ok(false) => self.track_status(),
+                Ok(false) => self.track_more(),
                 result => break result.map(drop),
             }
         };

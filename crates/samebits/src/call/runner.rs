@@ -5,7 +5,7 @@ use ir::{Location, Mode, Slot, Slots, Trap};
 use os::{Abort, Guest};
 
 use super::bound::Bound;
-use super::isa::X87Stack;
+use super::isa::{Tracking, X87Stack};
 use super::words::Words;
 use super::{Halt, Prepared, Reliance};
 use crate::control::{self, Visits};
@@ -19,8 +19,8 @@ pub struct Runner<'a> {
     pub(crate) machine: Machine,
     pub(super) entry: u64,
     pub(super) mode: FloatMode,
-    /// Whether the function has been seen to read float status flags, which are slow to compute.
-    track_status: bool,
+    /// The float status flags that the function has been seen to read.
+    tracking: Tracking,
     /// Those two, as the lifter takes them.
     start: Mode,
     words: Words,
@@ -112,7 +112,7 @@ impl Prepared {
             entry,
             mode,
             // Finding out that the flags are needed would run a closure twice.
-            track_status: binary.state().has_closures,
+            tracking: if binary.state().has_closures { Tracking::All } else { Tracking::Nothing },
             start: mode.at_call(false),
             visits: Visits::new(binary.state(), &function.prototype.declarations, function.end),
             instructions_before: 0,
@@ -148,7 +148,7 @@ impl Runner<'_> {
             "the mode is for another instruction set"
         );
         let x87_arguments = self.prepared.plan.inputs().x87_depth();
-        (self.mode, self.start) = (mode, X87Stack::moved(mode.at_call(self.track_status), 0, x87_arguments));
+        (self.mode, self.start) = (mode, X87Stack::moved(mode.tracking(self.tracking), 0, x87_arguments));
         self.usual_end = None;
         self.machine.rollback();
         mode.set_status(&mut self.machine);
@@ -183,8 +183,8 @@ impl Runner<'_> {
     #[inline(never)]
     fn finish(&mut self, stop: &Stop, input: &[u8], output: &mut [u8]) -> Result<(), Halt> {
         let mut ended = self.go_on(*stop);
-        if self.needs_status(ended, []) {
-            self.track_status();
+        while self.needs_status(ended, []) {
+            self.track_more();
             self.begin();
             let start = self.place(input)?;
             let stop = self.machine.run(start, self.budget);
@@ -236,9 +236,16 @@ impl Runner<'_> {
         if self.prepared.cxx.holders.is_empty() { Ok(()) } else { self.read_containers(output) }
     }
 
-    #[cold]
+    /// Computes every float status flag from now on.
     pub(crate) fn track_status(&mut self) {
-        self.track_status = true;
+        self.tracking = Tracking::All;
+        self.set_mode(self.mode);
+    }
+
+    #[cold]
+    pub(super) fn track_more(&mut self) {
+        let may_be_enough = self.tracking == Tracking::Nothing && !self.prepared.isa.is_arm();
+        self.tracking = if may_be_enough { Tracking::Mxcsr } else { Tracking::All };
         self.set_mode(self.mode);
     }
 
@@ -372,12 +379,11 @@ impl Runner<'_> {
         others: impl IntoIterator<Item = ir::Slot>,
     ) -> bool {
         let mut slots = self.prepared.from_slots.iter().map(|it| it.0).chain(others);
-        match ended {
-            Ok(()) => {
-                slots.any(|slot| self.prepared.isa.lacks_status(self.end(), slot)) && !self.track_status
+        self.tracking != Tracking::All
+            && match ended {
+                Ok(()) => slots.any(|slot| self.prepared.isa.lacks_status(self.end(), slot)),
+                Err(halt) => halt == Halt::Stopped(Stop::Trap(Trap::NeedsStatus)),
             }
-            Err(halt) => halt == Halt::Stopped(Stop::Trap(Trap::NeedsStatus)) && !self.track_status,
-        }
     }
 
     #[inline]

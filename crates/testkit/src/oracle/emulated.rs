@@ -104,7 +104,10 @@ impl<'a> Runner<'a> {
         machine.set(X87_C1, status >> 8 & 2);
         machine.set(MXCSR_STICKY, (state.mxcsr & 0x3F).into());
         machine.set(registers::IDLE_FLAGS, 0);
+        let track_mxcsr = self.track_status && self.engine != Engine::Interpreter;
         Mode {
+            track_mxcsr,
+            is_inexact: track_mxcsr && state.mxcsr & 0x20 != 0,
             x87_valid: state.x87_valid,
             x87_top: state.physical(0) as u8,
             x87_pending: status & 0x80 != 0,

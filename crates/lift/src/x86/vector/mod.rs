@@ -40,5 +40,7 @@ pub(super) fn lift(l: &Lifter) -> Lifted {
         special::lift,
     ];
     let v = Vector::new(l);
-    families.into_iter().find_map(|family| family(&v).ok()).ok_or(LiftError::Unsupported)
+    families.into_iter().find_map(|family| family(&v).ok()).ok_or(LiftError::Unsupported)?;
+    mxcsr::look_for_inexact(l);
+    Ok(())
 }

@@ -21,7 +21,7 @@ pub(super) fn lift(v: &Vector) -> Lifted {
             let word = v.read(0);
             v.trap_if(v.ne(v.shr(word, 16), 0), Trap::Protection);
             v.set(MXCSR_STICKY, v.and(v.resize(Type::I8, word), STICKY));
-            v.change_mode(|mode| mode.mxcsr = 0);
+            v.change_mode(|mode| (mode.mxcsr, mode.is_inexact) = (0, false));
             v.continue_with(&[(v.and(word, !STICKY), Mode::MXCSR)]);
         }
         Stmxcsr | Vstmxcsr => {
@@ -32,6 +32,13 @@ pub(super) fn lift(v: &Vector) -> Lifted {
         _ => return Err(LiftError::Unsupported),
     }
     Ok(())
+}
+
+/// Goes on in the mode that leaves the inexact flag alone, if the instruction has set it.
+pub(super) fn look_for_inexact(l: &Lifter) {
+    if l.may_be_inexact.take() {
+        l.continue_with(&[(l.ne(l.and(l.get(MXCSR_STICKY), Flags::INEXACT.0), 0), Mode::IS_INEXACT)]);
+    }
 }
 
 /// The float operations of one instruction, whose exceptions are reported together.
@@ -66,7 +73,7 @@ impl<'a> Floats<'a> {
 
     /// Whether exceptions are computed at all.
     pub fn has_status(&self) -> bool {
-        self.l.mode().track_status || self.env.unmasked != Flags::NONE
+        self.l.mode().track_status || self.l.mode().track_mxcsr || self.env.unmasked != Flags::NONE
     }
 
     /// An operation within one format.
@@ -79,7 +86,8 @@ impl<'a> Floats<'a> {
         let l = self.l;
         let result = l.float(kind, self.env, from, to, operands);
         if self.has_status() {
-            let status = l.and(l.status(result), !self.silent.0);
+            let known = if l.mode().is_inexact { Flags::INEXACT.0 & !self.env.unmasked.0 } else { 0 };
+            let status = l.and(l.status(result), !(self.silent.0 | known));
             self.raised.set(Some(self.raised.get().map_or(status, |earlier| l.or(earlier, status))));
         }
         result
@@ -91,6 +99,7 @@ impl<'a> Floats<'a> {
         let Some(raised) = self.raised.take() else { return l.set(MXCSR_STICKY, UNCOMPUTED) };
         let stops_early = l.ne(l.and(raised, unmasked & EARLY), 0);
         l.set(MXCSR_STICKY, l.or(l.get(MXCSR_STICKY), l.select(stops_early, l.and(raised, EARLY), raised)));
+        l.may_be_inexact.set(l.mode().track_mxcsr && !l.mode().is_inexact);
         if unmasked != 0 {
             // A handler sees the flag of the exception that it was called for.
             l.commit();

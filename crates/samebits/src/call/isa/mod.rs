@@ -104,7 +104,26 @@ impl Isa {
     }
 }
 
+/// Which float status flags a run computes. Each step costs more, and is taken when the last was not enough.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Tracking {
+    Nothing,
+    /// Runtimes read MXCSR for its mode, and that must not slow down the x87 unit.
+    Mxcsr,
+    All,
+}
+
 impl FloatMode {
+    pub(super) fn tracking(self, tracking: Tracking) -> Mode {
+        let mode = self.at_call(tracking == Tracking::All);
+        match self {
+            FloatMode::X86 { .. } => {
+                x86::Mode { track_mxcsr: tracking != Tracking::Nothing, ..mode.into() }.into()
+            }
+            FloatMode::Arm64 { .. } => mode,
+        }
+    }
+
     /// The mode in which a call begins.
     pub(crate) fn at_call(self, track_status: bool) -> Mode {
         match self {

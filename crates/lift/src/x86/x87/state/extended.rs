@@ -194,6 +194,6 @@ fn install_mxcsr(l: &Lifter, mxcsr: Value, wanted: Value) -> (Value, u32) {
     l.trap_if(l.and(wanted, l.ne(l.and(mxcsr, !MXCSR_MASK), 0)), Trap::Protection);
     l.set(MXCSR_STICKY, l.select(wanted, l.and(l.resize(Type::I8, mxcsr), EXCEPTIONS), l.get(MXCSR_STICKY)));
     let controls = l.select(wanted, l.and(mxcsr, !u32::from(EXCEPTIONS)), l.mode().mxcsr);
-    l.change_mode(|mode| mode.mxcsr = 0);
+    l.change_mode(|mode| (mode.mxcsr, mode.is_inexact) = (0, false));
     (controls, Mode::MXCSR)
 }
