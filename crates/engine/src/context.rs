@@ -41,6 +41,34 @@ pub(crate) struct Context {
     pub entries: [Entry; ENTRIES],
 }
 
+impl Context {
+    /// The compiled code at a place, if `entries` has it.
+    #[inline]
+    pub fn code_at(&self, at: Location) -> Option<usize> {
+        let entry = self.entries[Entry::position(at)];
+        ((entry.address, entry.mode_key) == (at.address, at.mode.0.wrapping_add(1))).then_some(entry.code)
+    }
+
+    /// Takes the fuel that generated code has come back with. If the guest returned, gives the region's `mode`.
+    ///
+    /// # Safety
+    /// Nothing else uses the context.
+    #[inline]
+    pub unsafe fn returned(context: *mut Context, fuel: i64) -> Option<u64> {
+        // SAFETY: the caller says so.
+        let context = unsafe { &mut *context };
+        (fuel != 0).then(|| {
+            context.fuel = fuel;
+            context.returned_mode
+        })
+    }
+}
+
+/// Where a register lies in the [`Context`].
+pub(crate) fn slot_offset(slot: Slot) -> usize {
+    std::mem::offset_of!(Context, slots) + slot.index() * size_of::<u128>()
+}
+
 /// What generated code needs to use the host's x87 unit. It comes first, where short instructions reach it.
 #[repr(C)]
 pub(crate) struct X87Words {

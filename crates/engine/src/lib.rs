@@ -17,7 +17,9 @@ mod stop;
 
 pub use blocks::Branch;
 pub use interrupt::{Start, on_long_runs};
-pub use machine::{Engine, Machine, Snapshot, Statistics, Translations};
+pub use machine::{
+    Engine, Machine, Move, Place, Reached, Records, Routine, Series, Snapshot, Statistics, Translations,
+};
 pub use memory::{Access, Backing, Fault, MapError, Memory, PAGE, Permissions, Sighting, Watch};
 pub use observer::Observer;
 pub use stop::Stop;

@@ -108,12 +108,13 @@ impl<'a> Builder<'a> {
     }
 
     /// Adds any operation.
+    #[inline(always)]
     pub fn emit(&self, ty: Type, op: Op) -> Value {
         self.code.borrow_mut().emit(ty, op)
     }
 
     /// Adds one that has no simpler form.
-    #[inline]
+    #[inline(always)]
     fn push(&self, ty: Type, op: Op) -> Value {
         self.code.borrow_mut().push(ty, op)
     }

@@ -93,11 +93,13 @@ impl Slots {
     pub const NONE: Slots = Slots(0);
 
     /// The set that holds `slot` alone.
+    #[inline]
     pub const fn of(slot: Slot) -> Slots {
         Slots(1 << slot.index())
     }
 
     /// Whether `slot` is in the set.
+    #[inline]
     pub const fn contains(self, slot: Slot) -> bool {
         self.0 >> slot.index() & 1 != 0
     }
@@ -120,12 +122,14 @@ impl FromIterator<Slot> for Slots {
 
 impl BitOr for Slots {
     type Output = Slots;
+    #[inline]
     fn bitor(self, other: Slots) -> Slots {
         Slots(self.0 | other.0)
     }
 }
 
 impl BitOrAssign for Slots {
+    #[inline]
     fn bitor_assign(&mut self, other: Slots) {
         self.0 |= other.0;
     }
@@ -133,6 +137,7 @@ impl BitOrAssign for Slots {
 
 impl BitAnd for Slots {
     type Output = Slots;
+    #[inline]
     fn bitand(self, other: Slots) -> Slots {
         Slots(self.0 & other.0)
     }
@@ -140,6 +145,7 @@ impl BitAnd for Slots {
 
 impl Sub for Slots {
     type Output = Slots;
+    #[inline]
     fn sub(self, other: Slots) -> Slots {
         Slots(self.0 & !other.0)
     }

@@ -68,11 +68,13 @@ pub enum Op {
 
 impl Op {
     /// Whether the result depends on the operands alone, with no other effect.
+    #[inline]
     pub fn is_pure(&self) -> bool {
         !self.has_effect() && !matches!(self, Op::Get(_) | Op::Param)
     }
 
     /// Whether the operation must run even if nothing uses its result. A load may fault.
+    #[inline]
     pub fn has_effect(&self) -> bool {
         matches!(
             self,

@@ -17,33 +17,51 @@ pub struct Simplifier {
 
 impl Simplifier {
     /// Adds an operation, or gives a simpler value that equals it.
+    // Inlined, an operation goes to its place field by field. Copying one that was just made stalls the processor.
+    #[inline(always)]
     pub fn emit(&mut self, ty: Type, op: Op) -> Value {
-        // Float operations stay as they are, because `Status` refers to them.
-        let foldable = op.is_pure() && !matches!(op, Op::Const(_) | Op::Float(..) | Op::Status(_));
-        if foldable && let Some(simpler) = self.fold(ty, op).or_else(|| self.rewrite(ty, op)) {
-            return simpler;
-        }
-        let fresh = Value(self.code.0.len() as u32);
-        if let Some(shared) = &mut self.shared
-            && crate::passes::floats(&op)
-        {
-            let value = *shared.entry((ty, op)).or_insert(fresh);
-            if value != fresh {
-                return value;
+        let may_fold = match op {
+            // Float operations stay as they are, because `Status` refers to them.
+            Op::Const(_) | Op::Float(..) | Op::Status(_) => false,
+            Op::Unary(_, a) | Op::Binary(_, a, _) | Op::Compare(_, a, _) | Op::Extract(a, _) => {
+                matches!(self.code[a].op, Op::Const(_) | Op::Order(..))
             }
+            _ => op.is_pure(),
+        };
+        let folded = if may_fold { self.fold(ty, op) } else { None };
+        match folded.or_else(
+            #[inline(always)]
+            || self.rewrite(ty, op),
+        ) {
+            Some(simpler) => simpler,
+            None if self.shared.is_some() => self.share(ty, op),
+            None => self.push(ty, op),
         }
-        self.push(ty, op)
+    }
+
+    #[inline(never)]
+    fn share(&mut self, ty: Type, op: Op) -> Value {
+        let fresh = Value(self.code.0.len() as u32);
+        let shared = self.shared.as_mut().filter(|_| crate::passes::floats(&op));
+        let known = shared.map(|shared| *shared.entry((ty, op)).or_insert(fresh));
+        known.filter(|&known| known != fresh).unwrap_or_else(|| self.push(ty, op))
+    }
+
+    /// Adds what an operation has been rewritten to.
+    #[inline(never)]
+    fn instead(&mut self, ty: Type, op: Op) -> Value {
+        self.emit(ty, op)
     }
 
     /// Adds an operation as it is.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(&mut self, ty: Type, op: Op) -> Value {
         self.code.0.push(Inst { op, ty, address: self.address });
         Value(self.code.0.len() as u32 - 1)
     }
 
     fn constant(&mut self, ty: Type, bits: u128) -> Value {
-        self.emit(ty, Op::Const(bits & ty.mask()))
+        self.instead(ty, Op::Const(bits & ty.mask()))
     }
 
     fn same(&self, a: Value, b: Value) -> bool {
@@ -51,12 +69,8 @@ impl Simplifier {
     }
 
     /// Evaluates an operation whose operands are constants, or tables of one float comparison.
+    #[inline(never)]
     fn fold(&mut self, ty: Type, op: Op) -> Option<Value> {
-        if let Op::Unary(_, a) | Op::Binary(_, a, _) | Op::Compare(_, a, _) | Op::Extract(a, _) = op
-            && !matches!(self.code[a].op, Op::Const(_) | Op::Order(..))
-        {
-            return None;
-        }
         let mut comparison = None;
         let mut known = true;
         op.for_each_operand(|operand| match self.code[operand].op {
@@ -81,9 +95,10 @@ impl Simplifier {
             return Some(self.constant(ty, table[0]));
         }
         let fits = ty.is_integer() && table.iter().all(|&entry| entry <= u16::MAX.into());
-        fits.then(|| self.emit(ty, Op::Order(env, a, b, Outcomes(table.map(|entry| entry as u16)))))
+        fits.then(|| self.instead(ty, Op::Order(env, a, b, Outcomes(table.map(|entry| entry as u16)))))
     }
 
+    #[inline(always)]
     fn rewrite(&mut self, ty: Type, op: Op) -> Option<Value> {
         match op {
             Op::Unary(op, a) => self.unary(ty, op, a),
@@ -104,11 +119,11 @@ impl Simplifier {
         match (op, self.code[a].op) {
             (ZeroExtend | SignExtend | Bitcast, _) if self.code[a].ty == ty => Some(a),
             (ZeroExtend | SignExtend, Op::Unary(ZeroExtend, inner)) => {
-                Some(self.emit(ty, Op::Unary(ZeroExtend, inner)))
+                Some(self.instead(ty, Op::Unary(ZeroExtend, inner)))
             }
             // Going through `F80` would clear the top of a vector.
             (Bitcast, Op::Unary(Bitcast, inner)) if self.code[a].ty != Type::F80 => {
-                Some(self.emit(ty, Op::Unary(Bitcast, inner)))
+                Some(self.instead(ty, Op::Unary(Bitcast, inner)))
             }
             _ => None,
         }
@@ -117,7 +132,7 @@ impl Simplifier {
     fn binary(&mut self, ty: Type, op: BinaryOp, a: Value, b: Value) -> Option<Value> {
         use BinaryOp::*;
         if matches!(op, Add | Mul | And | Or | Xor) && self.code.constant(a).is_some() {
-            return Some(self.emit(ty, Op::Binary(op, b, a)));
+            return Some(self.instead(ty, Op::Binary(op, b, a)));
         }
         let Some(number) = self.code.constant(b) else {
             return match op {
@@ -135,13 +150,13 @@ impl Simplifier {
             (Or, _) if number == ty.mask() => Some(b),
             (Sub, _) => {
                 let negated = self.constant(ty, number.wrapping_neg());
-                Some(self.emit(ty, Op::Binary(Add, a, negated)))
+                Some(self.instead(ty, Op::Binary(Add, a, negated)))
             }
             (Add | And | Or | Xor, Op::Binary(inner, x, y))
                 if inner == op && self.code.constant(y).is_some() =>
             {
-                let both = self.emit(ty, Op::Binary(op, y, b));
-                Some(self.emit(ty, Op::Binary(op, x, both)))
+                let both = self.instead(ty, Op::Binary(op, y, b));
+                Some(self.instead(ty, Op::Binary(op, x, both)))
             }
             (Xor, Op::Compare(cond, x, y)) => {
                 let opposite = match cond {
@@ -153,7 +168,7 @@ impl Simplifier {
                     Cond::LessOrEq => Op::Compare(Cond::Less, y, x),
                     _ => return None,
                 };
-                Some(self.emit(ty, opposite))
+                Some(self.instead(ty, opposite))
             }
             _ => None,
         }
@@ -177,7 +192,7 @@ impl Simplifier {
             }
             _ => return None,
         };
-        Some(self.emit(Type::Bool, Op::Compare(cond, x, y)))
+        Some(self.instead(Type::Bool, Op::Compare(cond, x, y)))
     }
 
     /// Whether `value` is `a - b`, in either form that a subtraction takes.
@@ -205,11 +220,11 @@ impl Simplifier {
             (Ne, _) if against_zero && self.code[a].ty == Type::Bool => Some(a),
             (Eq, _) if against_zero && self.code[a].ty == Type::Bool => {
                 let one = self.constant(Type::Bool, 1);
-                Some(self.emit(Type::Bool, Op::Binary(BinaryOp::Xor, a, one)))
+                Some(self.instead(Type::Bool, Op::Binary(BinaryOp::Xor, a, one)))
             }
             (Eq | Ne, Op::Unary(UnaryOp::ZeroExtend, inner)) if against_zero => {
                 let zero = self.constant(self.code[inner].ty, 0);
-                Some(self.emit(Type::Bool, Op::Compare(cond, inner, zero)))
+                Some(self.instead(Type::Bool, Op::Compare(cond, inner, zero)))
             }
             _ => None,
         }
@@ -218,7 +233,7 @@ impl Simplifier {
     fn extract(&mut self, ty: Type, whole: Value, piece: u8) -> Option<Value> {
         let (start, end) = (u32::from(piece) * ty.bits(), (u32::from(piece) + 1) * ty.bits());
         if self.code[whole].ty.bits() == ty.bits() {
-            return Some(self.emit(ty, Op::Unary(UnaryOp::Bitcast, whole)));
+            return Some(self.instead(ty, Op::Unary(UnaryOp::Bitcast, whole)));
         }
         let op = match self.code[whole].op {
             Op::Unary(UnaryOp::ZeroExtend | UnaryOp::SignExtend, inner)
@@ -247,20 +262,20 @@ impl Simplifier {
             }
             _ => return None,
         };
-        Some(self.emit(ty, op))
+        Some(self.instead(ty, op))
     }
 
     fn insert(&mut self, ty: Type, whole: Value, piece: u8, part: Value) -> Option<Value> {
         let bits = self.code[part].ty.bits();
         if bits == ty.bits() {
-            return Some(self.emit(ty, Op::Unary(UnaryOp::Bitcast, part)));
+            return Some(self.instead(ty, Op::Unary(UnaryOp::Bitcast, part)));
         }
         match self.code[whole].op {
             Op::Insert(outer, place, old) if place == piece && self.code[old].ty.bits() == bits => {
-                Some(self.emit(ty, Op::Insert(outer, piece, part)))
+                Some(self.instead(ty, Op::Insert(outer, piece, part)))
             }
             Op::Const(0) if piece == 0 && ty.is_integer() => {
-                Some(self.emit(ty, Op::Unary(UnaryOp::ZeroExtend, part)))
+                Some(self.instead(ty, Op::Unary(UnaryOp::ZeroExtend, part)))
             }
             _ => (self.code[part].op == Op::Extract(whole, piece)).then_some(whole),
         }

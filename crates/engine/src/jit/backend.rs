@@ -41,6 +41,15 @@ pub(super) struct Host {
 static HOST: LazyLock<Option<Host>> = LazyLock::new(Host::detect);
 
 impl Host {
+    pub fn get() -> Option<&'static Host> {
+        HOST.as_ref()
+    }
+
+    /// Compiles a function that has no patches.
+    pub fn compile(&self, function: Function) -> Option<Mmap> {
+        emit(&self.isa, &mut cranelift_codegen::Context::for_function(function), &Patches::default())
+    }
+
     fn detect() -> Option<Host> {
         let mut flags = settings::builder();
         // The IR arrives optimised, and Cranelift's own pass would sink whole computations into each exit.
@@ -61,10 +70,7 @@ impl Host {
 
     #[inline]
     fn trampoline(&self, uses_x87: bool) -> Option<&Mmap> {
-        let make = || {
-            let mut context = cranelift_codegen::Context::for_function(trampoline(&self.isa, uses_x87));
-            emit(&self.isa, &mut context, &Patches::default())
-        };
+        let make = || self.compile(trampoline(&self.isa, uses_x87));
         self.trampolines[usize::from(uses_x87)].get_or_init(make).as_ref()
     }
 
@@ -106,6 +112,13 @@ pub(super) fn switching_x87<T>(
     result
 }
 
+/// Gives guest calls their share of the host's stack, from here down.
+pub(super) fn limit_stack(at: &mut FuncCursor, context: Value) {
+    let stack = at.ins().get_stack_pointer(I64);
+    let limit = at.ins().iadd_imm_s(stack, -(HOST_STACK as i64));
+    at.ins().store(MemFlagsData::trusted(), limit, context, offset_of!(Context, stack_limit) as i32);
+}
+
 fn trampoline(isa: &OwnedTargetIsa, uses_x87: bool) -> Function {
     let mut function =
         Function::with_name_signature(UserFuncName::default(), signature(isa.default_call_conv(), 2, 1));
@@ -114,9 +127,7 @@ fn trampoline(isa: &OwnedTargetIsa, uses_x87: bool) -> Function {
     let [context, code] = [(); 2].map(|()| function.dfg.append_block_param(block, I64));
     let (mut at, flags) = (FuncCursor::new(&mut function), MemFlagsData::trusted());
     at.insert_block(block);
-    let stack = at.ins().get_stack_pointer(I64);
-    let limit = at.ins().iadd_imm_s(stack, -(HOST_STACK as i64));
-    at.ins().store(flags, limit, context, offset_of!(Context, stack_limit) as i32);
+    limit_stack(&mut at, context);
     let fuel = at.ins().load(I64, flags, context, offset_of!(Context, fuel) as i32);
     let expected = at.ins().iconst(I64, NO_RETURN_ADDRESS as i64);
     let call = switching_x87(&mut at, uses_x87.then_some(context), false, |at| {
@@ -198,11 +209,7 @@ impl Backend {
         unsafe {
             let trampoline: extern "C" fn(*mut Context, usize) -> i64 =
                 std::mem::transmute(trampoline.as_ptr());
-            let fuel = trampoline(context, code);
-            (fuel != 0).then(|| {
-                (*context).fuel = fuel;
-                (*context).returned_mode
-            })
+            Context::returned(context, trampoline(context, code))
         }
     }
 }

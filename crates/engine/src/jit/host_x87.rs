@@ -3,13 +3,11 @@
 //! Once a machine compiles such arithmetic, the guest's x87 registers live in the host's whenever generated
 //! code runs. Cranelift never touches that unit, so they stay there from block to block and across calls.
 
-use std::mem::offset_of;
-
 use exact::{Precision, Rounding};
 use ir::passes::ssa::{Function, Step};
 use ir::{FloatKind, Isa, Op, Slot, Type};
 
-use crate::context::{Context, from_stored};
+use crate::context::{Context, from_stored, slot_offset};
 
 /// The host's registers that hold the guest's. The eighth is for the value being computed.
 pub(super) const REGISTERS: usize = 7;
@@ -49,6 +47,11 @@ impl HostX87 {
         self.last.index().checked_sub(slot.index()).filter(|&register| register < REGISTERS)
     }
 
+    /// The guest's register that stays in the context. Generated code expects all its 80 bits there.
+    pub fn eighth(self) -> Slot {
+        Slot(self.last.0 - REGISTERS as u8)
+    }
+
     /// Makes room for the registers that `function` uses.
     pub fn admit(&mut self, function: &Function) {
         for body in &function.bodies {
@@ -66,10 +69,9 @@ impl HostX87 {
     /// Readies the context for [`unit::load`].
     #[inline]
     pub fn prepare(self, context: &mut Context) {
-        let offset = |slot: usize| (offset_of!(Context, slots) + slot * size_of::<u128>()) as u32;
-        context.x87.slots = [self.last.index() + 1 - self.depth, self.last.index()].map(offset);
-        // The guest's eighth register stays in the context, and generated code expects all its 80 bits.
-        let eighth = &mut context.slots[self.last.index() - REGISTERS];
+        context.x87.slots =
+            [Slot(self.last.0 + 1 - self.depth as u8), self.last].map(|it| slot_offset(it) as u32);
+        let eighth = &mut context.slots[self.eighth().index()];
         *eighth = from_stored(Type::F80, *eighth);
     }
 }

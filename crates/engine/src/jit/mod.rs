@@ -5,10 +5,11 @@ mod host_x87;
 mod lower;
 mod patches;
 mod region;
+mod series;
 
 use std::sync::Arc;
 
-use ir::{Block, Location, Mode};
+use ir::{Block, Location, Mode, Op};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Memory;
@@ -19,6 +20,7 @@ use crate::memory::window::Table;
 use backend::{Backend, Compiled, RETURNED_ELSEWHERE};
 use host_x87::HostX87;
 use region::Region;
+pub(crate) use series::{Loop, Progress};
 
 /// The heat at which a block becomes the start of a region. Compiling an instruction costs about as much
 /// as interpreting it several hundred times.
@@ -122,6 +124,8 @@ pub(crate) struct Jit {
     constants: FxHashSet<u64>,
     /// Set if all the compiled code uses the host's x87 unit.
     x87: Option<HostX87>,
+    /// Whether any of it writes to memory.
+    has_stores: bool,
     compiled: u64,
 }
 
@@ -136,6 +140,7 @@ impl Jit {
             failures: FxHashMap::default(),
             constants: FxHashSet::default(),
             x87: None,
+            has_stores: false,
             compiled: 0,
         }
     }
@@ -165,26 +170,38 @@ impl Jit {
         {
             return None;
         }
-        let entry = context.entries[Entry::position(at)];
-        let code = if (entry.address, entry.mode_key) == (at.address, at.mode.0.wrapping_add(1)) {
-            entry.code
-        } else {
-            self.find_or_compile(at, arrival, blocks, memory)?
-        };
+        let code = context.code_at(at).or_else(|| self.find_or_compile(at, arrival, blocks, memory))?;
         self.x87.inspect(|x87| x87.prepare(memory.window.context_mut()));
         // SAFETY: `code` is that of an installed region, as is that of every entry in the context, and
         // all of it was compiled for a window like this one, which is borrowed exclusively and prepared.
         let returned = unsafe { self.backend.enter(memory.window.base(), code, self.x87.is_some()) };
+        let clock = clock + (fuel - memory.window.context().fuel).max(0) as u64;
+        Some(self.arrive(
+            returned.map(|mode| (backend::NO_RETURN_ADDRESS, mode)),
+            clock,
+            blocks,
+            memory,
+            calls,
+        ))
+    }
+
+    /// Takes over from compiled code. If the guest `returned`, that is the region's `expected` and its `mode`.
+    #[inline]
+    pub fn arrive(
+        &mut self,
+        returned: Option<(u64, u64)>,
+        clock: u64,
+        blocks: &mut Blocks,
+        memory: &mut Memory,
+        calls: &mut Calls,
+    ) -> Arrival {
+        let Some((address, mode)) = returned else { return self.handle_exit(clock, blocks, memory, calls) };
         let context = memory.window.context_mut();
-        if let Some(mode) = returned {
-            if mode != RETURNED_ELSEWHERE {
-                context.location = Location { address: backend::NO_RETURN_ADDRESS, mode: Mode(mode) };
-            }
-            calls.returned_to(context.location.address);
-            return Some(Arrival::Return);
+        if mode != RETURNED_ELSEWHERE {
+            context.location = Location { address, mode: Mode(mode) };
         }
-        let clock = clock + (fuel - context.fuel).max(0) as u64;
-        Some(self.handle_exit(clock, blocks, memory, calls))
+        calls.returned_to(context.location.address);
+        Arrival::Return
     }
 
     fn find_or_compile(
@@ -222,6 +239,7 @@ impl Jit {
         }
         self.x87.iter_mut().for_each(|x87| x87.admit(&region.function));
         region.x87 = self.x87;
+        self.has_stores |= region.function.code.0.iter().any(|inst| matches!(inst.op, Op::Store(..)));
         let Some(code) = self.backend.compile(&region, &*blocks.isa, &mut self.exits) else {
             blocks.get(at)?.caution.interpret = true;
             return None;

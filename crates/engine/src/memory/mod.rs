@@ -334,6 +334,17 @@ impl Memory {
         if self.is_rearranged {
             self.restore_arrangement();
         }
+        let open = self.restore_open(is_whole);
+        if !open {
+            self.restore_slowly();
+        }
+        self.end_round(open);
+    }
+
+    /// Restores the logged granules that can be written, and tells whether that is all. Unless `is_whole`, it
+    /// leaves what lies behind a fence.
+    #[inline]
+    pub(crate) fn restore_open(&mut self, is_whole: bool) -> bool {
         let mut open = true;
         for saved in &self.log {
             let length = if is_whole { GRANULE } else { self.window.open_length(Table::Write, saved.address) }
@@ -343,10 +354,7 @@ impl Memory {
                 None => open = false,
             }
         }
-        if !open {
-            self.restore_slowly();
-        }
-        self.end_round(open);
+        open
     }
 
     #[cold]

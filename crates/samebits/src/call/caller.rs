@@ -37,19 +37,13 @@ impl Caller {
     #[inline]
     pub fn call(&mut self) -> Result<(), Error> {
         let Caller { cell, input, output, has_returned } = self;
-        cell.with_dependent_mut(|prepared, runner| match runner.run(input, output) {
-            Ok(()) if std::mem::replace(has_returned, true) => Ok(()),
-            Ok(())
-                if prepared.function.binary.state().has_closures
-                    || runner.instructions() > super::RETRY_LIMIT =>
-            {
-                Ok(())
+        cell.with_dependent_mut(|_, runner| {
+            runner.run(input, output).map_err(|halt| runner.explain(halt))?;
+            if !*has_returned {
+                runner.check_strays(input, output)?;
+                *has_returned = true;
             }
-            Ok(()) => prepared
-                .check_strays(input, output, 4 * super::RETRY_LIMIT)
-                .map(drop)
-                .inspect_err(|_| *has_returned = false),
-            Err(halt) => Err(runner.explain(halt)),
+            Ok(())
         })
     }
 }

@@ -17,13 +17,14 @@ mod prepared;
 pub(crate) mod registers;
 mod reliance;
 mod runner;
+mod series;
 mod spots;
 mod strays;
-mod words;
 
 pub use caller::Caller;
 pub use halt::Halt;
 pub(crate) use isa::Isa;
+pub(crate) use many::threads;
 pub use outcome::{Alternative, Outcome, Pointed, Sensitivity, Typed};
 pub use prepared::{Field, Pointee, Prepared};
 pub use reliance::Reliance;

@@ -109,9 +109,9 @@ pub struct Prepared {
 #[derive(Clone, Debug)]
 pub(super) struct Preserved {
     pub register: Register,
-    slot: Slot,
+    pub slot: Slot,
     /// The bits that it must keep.
-    mask: u128,
+    pub mask: u128,
 }
 
 impl Preserved {

@@ -1,12 +1,11 @@
 //! Making a prepared call, over and over.
 
-use engine::{Engine, Fault, Machine, Observer, Stop, Translations};
-use ir::{Location, Mode, Slot, Slots, Trap};
+use engine::{Engine, Fault, Machine, Observer, Series, Stop, Translations};
+use ir::{Location, Mode, Slots, Trap};
 use os::{Abort, Guest};
 
 use super::bound::Bound;
 use super::isa::{Tracking, X87Stack};
-use super::words::Words;
 use super::{Halt, Prepared, Reliance};
 use crate::control::{self, Visits};
 use crate::{Context, Error, FloatMode, Observations};
@@ -22,15 +21,13 @@ pub struct Runner<'a> {
     /// The float status flags that the function has been seen to read.
     tracking: Tracking,
     /// Those two, as the lifter takes them.
-    start: Mode,
-    words: Words,
-    /// Whether the arguments, and the results, are all words or plain memory.
-    is_plain: [bool; 2],
-    /// The return address, in the mode of the last return that was found right. Another like it is right too.
-    usual_end: Option<Location>,
-    /// The stack pointer, and what it must be then.
-    usual_sp: (Slot, u64),
-    instructions_before: u64,
+    pub(super) start: Mode,
+    /// The [circumstances](Self::circumstances) of the run that `series` describes.
+    pub(crate) usual: Option<u128>,
+    /// The runs in a row that have had others.
+    pub(super) oddities: u32,
+    pub(super) series: Series,
+    pub(super) instructions_before: u64,
     /// Why the process last ended a run.
     pub(super) abort: Option<Abort>,
     /// Why a container could not be read.
@@ -93,19 +90,10 @@ impl Prepared {
     pub(crate) fn runner_on(&self, machine: Machine, entry: u64) -> Runner<'_> {
         let (function, binary) = (&self.function, &self.function.binary);
         let (budget, mode) = (binary.options().budget, binary.float_mode().0);
-        let (words, has_containers) = (Words::of(self), !self.cxx.holders.is_empty());
-        let has_other_inputs = words.other_inputs.len()
-            + self.to_widened.len()
-            + self.to_parts.len()
-            + binary.state().at_entry.len()
-            > 0;
-        let has_other_outputs =
-            words.other_outputs.len() + self.from_parts.len() + self.cxx.spelled.len() > 0;
         let mut runner = Runner {
-            is_plain: [has_other_inputs, has_other_outputs].map(|it| !it && !has_containers),
-            words,
-            usual_end: None,
-            usual_sp: (self.isa.stack_pointer(), 0),
+            usual: None,
+            oddities: 0,
+            series: Series::default(),
             budget,
             prepared: self,
             machine,
@@ -149,50 +137,40 @@ impl Runner<'_> {
         );
         let x87_arguments = self.prepared.plan.inputs().x87_depth();
         (self.mode, self.start) = (mode, X87Stack::moved(mode.tracking(self.tracking), 0, x87_arguments));
-        self.usual_end = None;
+        self.usual = None;
         self.machine.rollback();
         mode.set_status(&mut self.machine);
         self.machine.checkpoint();
     }
 
-    /// Calls the function from the state at loading. It allocates nothing once the code is warm.
-    ///
-    /// # Panics
-    /// If a buffer is shorter than [`Prepared::input`] or [`Prepared::output_len`].
-    #[inline(always)]
-    pub fn run(&mut self, input: &[u8], output: &mut [u8]) -> Result<(), Halt> {
+    /// Makes one call, and takes nothing about it for granted.
+    #[inline(never)]
+    pub(super) fn run_alone(&mut self, input: &[u8], output: &mut [u8]) -> Result<(), Halt> {
         if let Some(binding) = &self.prepared.function.binding {
             return self.run_bound(binding, input, output);
         }
-        self.begin();
-        let start = self.place(input)?;
-        // Copying the stop would take a quarter of a short call.
-        let stop = &self.machine.run(start, self.budget);
-        let (sp, usual) = self.usual_sp;
-        if matches!(stop, Stop::Gate)
-            && Some(self.machine.location()) == self.usual_end
-            && self.machine.word(sp) == usual
-            && !self.has_clobbered()
-        {
-            return self.read_outputs(output);
-        }
+        let stop = self.set_off(input)?;
         self.finish(stop, input, output)
     }
 
+    /// Runs a call to its first stop.
+    #[inline(always)]
+    fn set_off(&mut self, input: &[u8]) -> Result<Stop, Halt> {
+        self.begin();
+        let start = self.place(input)?;
+        Ok(self.machine.run(start, self.budget))
+    }
+
     /// Takes a run that has stopped to its end, with every check.
-    #[inline(never)]
-    fn finish(&mut self, stop: &Stop, input: &[u8], output: &mut [u8]) -> Result<(), Halt> {
-        let mut ended = self.go_on(*stop);
+    pub(super) fn finish(&mut self, stop: Stop, input: &[u8], output: &mut [u8]) -> Result<(), Halt> {
+        let mut ended = self.go_on(stop);
         while self.needs_status(ended, []) {
             self.track_more();
-            self.begin();
-            let start = self.place(input)?;
-            let stop = self.machine.run(start, self.budget);
+            let stop = self.set_off(input)?;
             ended = self.go_on(stop);
         }
         ended.and_then(|()| self.collect(output))?;
-        (self.usual_end, self.usual_sp.1) =
-            (Some(self.machine.location()), self.machine.word(self.usual_sp.0));
+        self.note_usual();
         Ok(())
     }
 
@@ -219,17 +197,11 @@ impl Runner<'_> {
 
     #[inline(always)]
     fn read_outputs(&mut self, output: &mut [u8]) -> Result<(), Halt> {
-        self.words.read(&self.machine, output);
+        for (slot, bytes) in &self.prepared.from_slots {
+            copy(&mut output[bytes.clone()], &self.machine.get(*slot).to_le_bytes());
+        }
         for (address, bytes) in &self.prepared.from_memory {
             self.machine.memory.read(*address, &mut output[bytes.clone()])?;
-        }
-        if self.is_plain[1] { Ok(()) } else { self.read_other_outputs(output) }
-    }
-
-    #[inline(never)]
-    fn read_other_outputs(&mut self, output: &mut [u8]) -> Result<(), Halt> {
-        for (slot, bytes) in &self.words.other_outputs {
-            output[bytes.clone()].copy_from_slice(&self.machine.get(*slot).to_le_bytes()[..bytes.len()]);
         }
         self.prepared.read_parts(&self.machine, self.x87_stack(), output);
         self.hide_vtables(output);
@@ -265,19 +237,10 @@ impl Runner<'_> {
     /// Puts the arguments in their places, and gives where the call begins.
     #[inline(always)]
     pub(super) fn place(&mut self, input: &[u8]) -> Result<Location, Halt> {
-        for (bytes, address) in &self.prepared.to_memory {
+        let prepared = self.prepared;
+        for (bytes, address) in &prepared.to_memory {
             self.machine.memory.write(*address, &input[bytes.clone()])?;
         }
-        if !self.is_plain[0] {
-            return self.place_other_inputs(input);
-        }
-        self.words.write(&mut self.machine, input);
-        Ok(Location { address: self.entry, mode: self.start })
-    }
-
-    #[inline(never)]
-    fn place_other_inputs(&mut self, input: &[u8]) -> Result<Location, Halt> {
-        let prepared = self.prepared;
         for (piece, address) in &prepared.to_widened {
             self.machine.memory.write(*address, &(piece.word(input) as u32).to_le_bytes())?;
         }
@@ -285,8 +248,7 @@ impl Runner<'_> {
             self.build_containers(input)?;
         }
         let machine = &mut self.machine;
-        self.words.write(machine, input);
-        for (piece, slot) in &self.words.other_inputs {
+        for (piece, slot) in &prepared.to_slots {
             machine.set(*slot, piece.word(input));
         }
         let start = Location { address: self.entry, mode: prepared.write_parts(machine, input, self.start) };
@@ -438,5 +400,15 @@ impl Runner<'_> {
             self.prepared.function.binary.options().vendor,
             self.prepared.isa.is_arm(),
         )
+    }
+}
+
+/// Fills `target` from the start of `source`. The common sizes need no call to `memcpy`.
+#[inline]
+pub(super) fn copy(target: &mut [u8], source: &[u8]) {
+    match target.len() {
+        4 => target.copy_from_slice(&source[..4]),
+        8 => target.copy_from_slice(&source[..8]),
+        length => target.copy_from_slice(&source[..length]),
     }
 }

@@ -6,7 +6,7 @@
 use abi::{Finding, Register};
 use os::FILLER;
 
-use super::{Prepared, filler};
+use super::{Prepared, RETRY_LIMIT, Runner, filler};
 use crate::Error;
 
 /// How many words above the arguments are tried.
@@ -19,6 +19,17 @@ enum Stray {
     /// The bytes of a vector register above a float.
     Above(Register),
     Stack,
+}
+
+impl Runner<'_> {
+    /// [Checks](Prepared::check_strays) the last run, unless repeating it would be slow or would call a closure again.
+    #[cold]
+    pub(super) fn check_strays(&self, input: &[u8], output: &[u8]) -> Result<(), Error> {
+        if self.prepared.function.binary.state().has_closures || self.instructions() > RETRY_LIMIT {
+            return Ok(());
+        }
+        self.prepared.check_strays(input, output, 4 * RETRY_LIMIT).map(drop)
+    }
 }
 
 impl Prepared {

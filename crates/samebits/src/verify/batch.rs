@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use engine::Stop;
+use engine::{Records, Stop};
 
 use super::bench::Bench;
 use super::compare::Likeness;
@@ -85,15 +85,26 @@ impl<'a> Checker<'a> {
         let (shape, comparison) = (&self.job.shape, &self.job.comparison);
         let (input_size, output_size) = (shape.inputs.size, shape.outputs.size);
         let (mut noted, marked) = (u128::MAX, self.job.binding().filter(|it| !it.marks.is_empty()));
+        let (count, mut position, mut noted_usual) = ((cases.end - cases.start) as usize, 0, None);
         self.bench.finished.clear();
-        for (position, index) in cases.enumerate() {
-            let (kept, bytes) =
-                (self.bench.finished.len(), position * input_size..(position + 1) * input_size);
-            let (input, output) = (
-                &self.bench.inputs[bytes.clone()],
-                &mut self.bench.expected[kept * output_size..][..output_size],
-            );
-            let result = self.runner.run(input, output);
+        while position < count {
+            let (mut kept, sizes) = (self.bench.finished.len(), [input_size, output_size]);
+            let (inputs, outputs) =
+                (&self.bench.inputs[position * input_size..], &mut self.bench.expected[kept * output_size..]);
+            // Each batch must itself note the usual circumstances, and every stray pointer.
+            let may_skim =
+                noted_usual.is_some() && noted_usual == self.runner.usual && !comparison.has_pointers();
+            let count = if may_skim { count - position } else { 1 };
+            let (calls, result) = self.runner.run_some(Records { inputs, outputs, sizes, count });
+            let (first, index) = (cases.start + position as u64, cases.start + (position + calls - 1) as u64);
+            self.bench.finished.extend(first..index);
+            if kept < position {
+                let bytes = position * input_size..(position + calls) * input_size;
+                self.bench.inputs.copy_within(bytes, kept * input_size);
+            }
+            (position, kept) = (position + calls, kept + calls - 1);
+            let input = &self.bench.inputs[kept * input_size..][..input_size];
+            let output = &mut self.bench.expected[kept * output_size..][..output_size];
             if let Some(binding) = marked {
                 let counted = binding
                     .marks
@@ -105,6 +116,9 @@ impl<'a> Checker<'a> {
             let skipped = match result {
                 Ok(()) => {
                     let circumstances = self.runner.circumstances();
+                    if self.runner.usual == Some(circumstances) {
+                        noted_usual = self.runner.usual;
+                    }
                     if noted != circumstances {
                         noted = circumstances;
                         tally.ran_x87 |= self.runner.ran_x87();
@@ -128,9 +142,6 @@ impl<'a> Checker<'a> {
                     port: Ok(Vec::new()),
                 });
                 continue;
-            }
-            if kept < position {
-                self.bench.inputs.copy_within(bytes, kept * input_size);
             }
             self.bench.finished.push(index);
         }

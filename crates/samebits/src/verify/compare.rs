@@ -80,6 +80,10 @@ impl Comparison {
         first
     }
 
+    pub fn has_pointers(&self) -> bool {
+        !self.pointers.is_empty()
+    }
+
     /// Whether a single pointer is all that there is to compare.
     pub fn is_one_pointer(&self) -> bool {
         self.leaves.len() == 1 && self.pointers.len() == 1

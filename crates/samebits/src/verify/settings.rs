@@ -72,8 +72,7 @@ impl Settings {
 
     /// The threads for so many batches.
     pub(crate) fn threads(&self, batches: u64) -> usize {
-        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
-        (self.jobs.unwrap_or_else(cores) as u64).min(batches) as usize
+        crate::call::threads(self.jobs, batches)
     }
 
     /// What the settings let pass that is not the same bits, in words.

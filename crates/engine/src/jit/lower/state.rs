@@ -9,7 +9,7 @@ use ir::{Location, Slot, Slots, Type, Value};
 
 use super::x87::Contents;
 use super::{Lowering, Reg, host_type};
-use crate::context::{Context, FUEL_EMPTY, NARROW};
+use crate::context::{Context, FUEL_EMPTY, NARROW, slot_offset};
 use crate::jit::region::Region;
 use crate::jit::{Cause, ExitSite};
 
@@ -109,10 +109,6 @@ fn carried(region: &Region) -> Vec<Slots> {
         }
     }
     dirty
-}
-
-fn slot_offset(slot: Slot) -> usize {
-    offset_of!(Context, slots) + slot.index() * size_of::<u128>()
 }
 
 impl Lowering<'_> {

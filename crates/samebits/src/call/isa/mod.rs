@@ -75,8 +75,20 @@ impl Isa {
     /// One bit for each thing that the guest has relied on.
     #[inline]
     pub fn reliances(self, machine: &Machine) -> u8 {
-        machine.word(if self.is_arm() { arm64::registers::RELIANCES } else { x86::registers::RELIANCES })
-            as u8
+        machine.get(self.reliances_slot()) as u8
+    }
+
+    fn reliances_slot(self) -> Slot {
+        if self.is_arm() { arm64::registers::RELIANCES } else { x86::registers::RELIANCES }
+    }
+
+    /// The registers that tell what a run has relied on and whether it used the x87 unit, each with the bits in
+    /// which another run could show more than this one.
+    pub(super) fn marks(self, machine: &Machine) -> impl Iterator<Item = (Slot, u128)> {
+        let x87 = (x86::registers::X87_LAST, if self.ran_x87(machine) { 0 } else { u128::MAX });
+        [(self.reliances_slot(), (!self.reliances(machine)).into())]
+            .into_iter()
+            .chain((!self.is_arm()).then_some(x87))
     }
 
     /// The control words that hold in `mode`.

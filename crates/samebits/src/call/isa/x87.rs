@@ -37,11 +37,21 @@ impl X87Stack {
         (stack & stack.wrapping_add(1) == 0).then(|| stack.trailing_ones() as usize)
     }
 
+    /// The register that is st(`index`).
+    pub fn slot(self, index: u8) -> ir::Slot {
+        x87(self.0.x87_top + index)
+    }
+
+    /// How `fst` rounds.
+    #[inline]
+    pub fn env(self) -> Env {
+        Env::from_x87_control(self.0.x87_control).masked()
+    }
+
     /// What `fst` makes of st(`index`), in a float of `size` bytes.
     #[inline]
     pub fn read(self, machine: &Machine, index: u8, size: usize) -> u128 {
-        let env = Env::from_x87_control(self.0.x87_control).masked();
-        let value = F80::from_bits(machine.get(x87(self.0.x87_top + index)));
+        let (env, value) = (self.env(), F80::from_bits(machine.get(self.slot(index))));
         match size {
             4 => env.convert::<F80, F32>(value).0.to_bits(),
             8 => env.convert::<F80, F64>(value).0.to_bits(),

@@ -33,18 +33,27 @@ pub(super) struct Frame {
     pub stores: Vec<Move>,
 }
 
+/// The registers and the stack of one [`Frame`]'s calls.
+pub(super) struct Scratch {
+    bytes: Vec<u8>,
+    has_few_vectors: bool,
+}
+
 impl Frame {
-    /// Room for the registers and the stack.
-    pub fn scratch(&self) -> Vec<u8> {
-        vec![0; STACK + self.stack_bytes.next_multiple_of(trampoline::STACK_ALIGN)]
+    pub fn scratch(&self) -> Scratch {
+        Scratch {
+            bytes: vec![0; STACK + self.stack_bytes.next_multiple_of(trampoline::STACK_ALIGN)],
+            has_few_vectors: self.loads.iter().all(|it| trampoline::needs_few_vectors(it.frame, it.length)),
+        }
     }
 
     /// Calls `function` on `record`.
     ///
     /// # Safety
     /// The function may do anything to this process.
-    #[inline]
-    pub unsafe fn call(&self, function: usize, record: &mut [u8], frame: &mut [u8]) {
+    #[inline(always)]
+    pub unsafe fn call(&self, function: usize, record: &mut [u8], scratch: &mut Scratch) {
+        let frame = &mut scratch.bytes[..];
         let base = record.as_mut_ptr().expose_provenance() as u64;
         for &at in &self.pointers_in {
             update(record, at, |address| base + (address - FIRST_ADDRESS));
@@ -68,7 +77,7 @@ impl Frame {
             frame[to..to + 8].copy_from_slice(&(base + from as u64).to_le_bytes());
         }
         // SAFETY: the frame came from `scratch`, and the caller answers for the function.
-        unsafe { trampoline::call(function, frame, self.in_st0) };
+        unsafe { trampoline::call(function, frame, self.in_st0, scratch.has_few_vectors) };
         for &Move { record: to, frame: from, length, .. } in &self.stores {
             match length {
                 4 => record[to..to + 4].copy_from_slice(&frame[from..from + 4]),

@@ -22,6 +22,11 @@ pub(super) fn offset(place: Place) -> usize {
     }
 }
 
+/// Whether these bytes of a frame need no vector register but the low halves of the first two.
+pub(super) fn needs_few_vectors(offset: usize, length: usize) -> bool {
+    !(VECTORS..ST0).contains(&offset) || ([VECTORS, VECTORS + 16].contains(&offset) && length <= 8)
+}
+
 /// Loads the frame, calls `function`, and stores the result's registers.
 ///
 /// # Safety
@@ -29,7 +34,7 @@ pub(super) fn offset(place: Place) -> usize {
 /// or the Windows convention, and leaves a value in st(0) only if `in_st0`.
 #[cfg(target_arch = "x86_64")]
 #[inline]
-pub(super) unsafe fn call(function: usize, frame: &mut [u8], in_st0: bool) {
+pub(super) unsafe fn call(function: usize, frame: &mut [u8], in_st0: bool, has_few_vectors: bool) {
     // SAFETY: the stack pointer is put back, and System V lets a callee change every register that Windows does.
     unsafe {
         std::arch::asm!(
@@ -43,10 +48,15 @@ pub(super) unsafe fn call(function: usize, frame: &mut [u8], in_st0: bool) {
             "jnz 2b",
             "3:",
             // In halves, as they were stored: a wider load would wait for the stores to finish.
+            "movq xmm0, qword ptr [r12 + {vectors}]",
+            "movq xmm1, qword ptr [r12 + {vectors} + 16]",
+            "test eax, eax",
+            "jnz 5f",
             ".irp n, 0, 1, 2, 3, 4, 5, 6, 7",
             "movq xmm\\n, qword ptr [r12 + {vectors} + 16 * \\n]",
             "movhps xmm\\n, qword ptr [r12 + {vectors} + 16 * \\n + 8]",
             ".endr",
+            "5:",
             "mov rcx, [r12 + 1 * 8]",
             "mov rdx, [r12 + 2 * 8]",
             "mov rsi, [r12 + 6 * 8]",
@@ -73,6 +83,7 @@ pub(super) unsafe fn call(function: usize, frame: &mut [u8], in_st0: bool) {
             in("r12") frame.as_mut_ptr(),
             out("r13") _,
             in("r14") u32::from(in_st0),
+            in("eax") u32::from(has_few_vectors),
             in("rcx") frame.len() - STACK,
             clobber_abi("sysv64"),
         );
@@ -85,7 +96,7 @@ pub(super) unsafe fn call(function: usize, frame: &mut [u8], in_st0: bool) {
 /// The frame has [`STACK`] bytes and then a multiple of [`STACK_ALIGN`]. The function follows AAPCS64.
 #[cfg(target_arch = "aarch64")]
 #[inline]
-pub(super) unsafe fn call(function: usize, frame: &mut [u8], _in_st0: bool) {
+pub(super) unsafe fn call(function: usize, frame: &mut [u8], _in_st0: bool, _has_few_vectors: bool) {
     // SAFETY: the stack pointer is put back, and every register that a callee may change is declared.
     unsafe {
         std::arch::asm!(

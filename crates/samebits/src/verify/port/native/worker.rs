@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use super::Setup;
+use super::frame::Scratch;
 use super::shared::{Shared, Status};
 use super::statics::Statics;
 
@@ -69,7 +70,7 @@ fn watch(status: &Status, turn: &AtomicU64, seconds: u64) {
 struct Port<'a> {
     setup: &'a Setup,
     function: usize,
-    scratch: Vec<u8>,
+    scratch: Scratch,
     statics: Statics,
     /// The globals after loading, and after the last batch.
     pristine: Vec<Vec<u8>>,
@@ -89,7 +90,7 @@ impl Port<'_> {
         Ok(Port { setup, function, scratch: setup.frame.scratch(), statics, pristine, settled })
     }
 
-    #[inline]
+    #[inline(always)]
     fn call(&mut self, status: &Status, position: usize, record: &mut [u8]) {
         status.begin(position);
         // SAFETY: the user vouches for the port, and this process exists to take the damage.
@@ -101,10 +102,9 @@ impl Port<'_> {
         let size = self.setup.frame.size;
         if !status.keeps_state() || self.setup.statics.is_empty() {
             after.copy_from_slice(before);
-            after
-                .chunks_exact_mut(size)
-                .enumerate()
-                .for_each(|(position, record)| self.call(status, position, record));
+            for (position, record) in after.chunks_exact_mut(size).enumerate() {
+                self.call(status, position, record);
+            }
             if self.statics.hold(&self.settled) || !self.depends_on_state(status, before, after) {
                 return;
             }

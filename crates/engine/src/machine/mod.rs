@@ -1,19 +1,23 @@
-//! A guest, and the loop that runs it.
+//! A guest: its registers and memory, and the ways back to earlier states.
+
+mod run;
+mod series;
 
 use std::collections::BTreeSet;
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
-use ir::{Isa, Location, Slot, Slots, Transfer, Type};
+use ir::{Isa, Location, Slot, Slots, Type};
 
 use crate::blocks::Blocks;
 use crate::calls::Calls;
-use crate::context::{FUEL_EMPTY, from_stored, to_stored};
+use crate::context::{from_stored, to_stored};
 use crate::interpreter::Interpreter;
-use crate::jit::{Arrival, Jit};
+use crate::jit::Jit;
 use crate::memory::{Layout, Source};
-use crate::{Branch, Memory, Observer, Stop, interrupt};
+use crate::{Branch, Memory, Observer, interrupt};
+pub use series::{Move, Place, Reached, Records, Routine, Series};
 
 const ALL_SLOTS: Slots = Slots(u128::MAX);
 /// The most registers that a rollback restores one by one. For more, copying all is quicker.
@@ -242,19 +246,6 @@ impl Machine {
         self.memory.window.context_mut().slots[slot.index()] = to_stored(ty, bits & ty.mask());
     }
 
-    /// The low 64 bits of an integer or vector register. Those above its width mean nothing.
-    #[inline]
-    pub fn word(&self, slot: Slot) -> u64 {
-        self.memory.window.context().slots[slot.index() % Slot::LIMIT] as u64
-    }
-
-    /// A quicker [`Machine::set`], for an integer or vector register that has room for the word.
-    #[inline]
-    pub fn set_word(&mut self, slot: Slot, word: u64) {
-        self.written |= Slots::of(slot);
-        self.memory.window.context_mut().slots[slot.index() % Slot::LIMIT] = word.into();
-    }
-
     /// Where the guest stopped.
     #[inline]
     pub fn location(&self) -> Location {
@@ -314,142 +305,5 @@ impl Machine {
     #[inline]
     pub fn statistics(&self) -> Statistics {
         Statistics { regions: self.jit.as_ref().map_or(0, Jit::regions_compiled), ..self.statistics }
-    }
-
-    /// Runs the guest from `start` until it stops, for at most about `budget` instructions.
-    ///
-    /// Under the JIT, a condition flag that the code would have overwritten unread may be out of date
-    /// after any stop but [`Stop::Gate`]. All other state is exact.
-    #[inline]
-    pub fn run(&mut self, start: Location, budget: u64) -> Stop {
-        self.calls.0.clear();
-        self.passes_hook = false;
-        self.resume(start, budget)
-    }
-
-    /// Notes that the host has returned to `address` in place of a function.
-    pub fn note_return(&mut self, address: u64) {
-        self.calls.returned_to(address);
-    }
-
-    /// Counts work that the host did for the guest as so many instructions.
-    pub fn charge(&mut self, instructions: u64) {
-        self.statistics.instructions = self.statistics.instructions.saturating_add(instructions);
-    }
-
-    /// Like [`Machine::run`], but the [calls](Machine::calls) in progress stay so.
-    pub fn resume(&mut self, start: Location, budget: u64) -> Stop {
-        let (before, mut slice) = (self.statistics.instructions, self.slice(budget));
-        self.memory.window.context_mut().location = start;
-        loop {
-            let fuel = FUEL_EMPTY + slice as i64;
-            self.memory.window.context_mut().fuel = fuel;
-            let Err(stop) = self.dispatch(fuel);
-            self.statistics.instructions += (fuel - self.fuel()) as u64;
-            let Some(rest) = budget.checked_sub(self.statistics.instructions - before) else {
-                self.was_interrupted = false;
-                return Stop::BudgetSpent;
-            };
-            // The usual stop is quicker to make than to copy.
-            if let Stop::Gate = stop {
-                return Stop::Gate;
-            }
-            // An observer can end the run in the same way as a slice.
-            if stop != Stop::BudgetSpent || self.fuel() >= FUEL_EMPTY || self.poll() {
-                return stop;
-            }
-            slice = self.slice(rest);
-        }
-    }
-
-    /// The part of a budget that runs before the next poll.
-    #[inline]
-    fn slice(&self, budget: u64) -> u64 {
-        budget.min(self.next_poll.saturating_sub(self.statistics.instructions)).min(1 << 62)
-    }
-
-    #[cold]
-    fn poll(&mut self) -> bool {
-        self.was_interrupted = interrupt::poll();
-        if !self.was_interrupted {
-            self.next_poll = interrupt::next_poll(self.statistics.instructions);
-        }
-        self.was_interrupted
-    }
-
-    /// Whether the last [`Stop::BudgetSpent`] was an [interruption](crate::on_long_runs).
-    pub fn was_interrupted(&self) -> bool {
-        self.was_interrupted
-    }
-
-    #[inline]
-    fn fuel(&self) -> i64 {
-        self.memory.window.context().fuel
-    }
-
-    fn dispatch(&mut self, full_tank: i64) -> Result<std::convert::Infallible, Stop> {
-        let mut arrival = Arrival::Entry;
-        loop {
-            let at = self.location();
-            if self.gates.contains(&at.address) {
-                return Err(Stop::Gate);
-            }
-            if self.fuel() < FUEL_EMPTY {
-                return Err(Stop::BudgetSpent);
-            }
-            if !self.memory.stale.is_empty() {
-                self.forget_stale_code();
-            }
-            let clock = self.statistics.instructions + (full_tank - self.fuel()) as u64;
-            let compiled = self
-                .jit
-                .as_mut()
-                .and_then(|jit| jit.run(arrival, clock, &mut self.blocks, &mut self.memory, &mut self.calls));
-            arrival = match compiled {
-                Some(arrival) => arrival,
-                None => self.interpret(at)?,
-            };
-        }
-    }
-
-    fn interpret(&mut self, at: Location) -> Result<Arrival, Stop> {
-        let fuel = self.fuel();
-        let cached = match self.blocks.get(at) {
-            Some(cached) => cached,
-            None => match self.blocks.skim(&mut self.memory, at) {
-                Some(block) => return self.interpret_once(&block),
-                None => self.blocks.lift(&mut self.memory, at)?,
-            },
-        };
-        if cached.is_hooked && !std::mem::take(&mut self.passes_hook) {
-            return Err(Stop::Hook);
-        }
-        cached.runs = cached.runs.saturating_add(1);
-        let transfer = self.interpreter.run(&cached.block, &mut self.memory);
-        let context = self.memory.window.context();
-        self.statistics.interpreted += (fuel - context.fuel) as u64;
-        let (next, transfer) = (context.location, transfer?);
-        match transfer {
-            Some(Transfer::Return) => {}
-            Some(_) => cached.note_target(next),
-            None => cached.note_direction(next),
-        }
-        Ok(self.calls.follow(&cached.block, transfer, next))
-    }
-
-    fn interpret_once(&mut self, block: &ir::Block) -> Result<Arrival, Stop> {
-        let (fuel, transfer) = (self.fuel(), self.interpreter.run(block, &mut self.memory));
-        self.statistics.interpreted += (fuel - self.fuel()) as u64;
-        Ok(self.calls.follow(block, transfer?, self.location()))
-    }
-
-    #[cold]
-    fn forget_stale_code(&mut self) {
-        for granule in std::mem::take(&mut self.memory.stale) {
-            let compiled = self.blocks.forget(granule);
-            if let Some(jit) = &mut self.jit {
-                jit.forget(granule, compiled, &mut self.memory);
-            }
-        }
     }
 }
