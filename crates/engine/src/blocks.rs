@@ -12,6 +12,8 @@ use crate::{Memory, Stop};
 
 /// The most bytes of machine code in one block.
 const FETCH: usize = 512;
+/// The most bytes in an instruction of any set.
+const LONGEST_INSTRUCTION: usize = 15;
 /// The most targets remembered for one computed jump or call.
 pub(crate) const TARGET_LIMIT: usize = 256;
 
@@ -146,7 +148,12 @@ impl Blocks {
                 (next_hook.map_or(FETCH, |hook| (hook - at.address).min(FETCH as u64) as usize), [0; FETCH]);
             let code = memory.fetch(at.address, &mut buffer[..room])?;
             let is_lean = self.optimise && !is_writable(memory, at.address, code.len());
-            let lifted = if is_lean { self.isa.lift_lean(at, code) } else { self.isa.lift(at, code) };
+            let is_hooked = self.hooks.contains(&at.address);
+            let lift = |code| if is_lean { self.isa.lift_lean(at, code) } else { self.isa.lift(at, code) };
+            // A hooked instruction is a block by itself, so that what follows it can be compiled.
+            let mut alone = (1..=if is_hooked { code.len().min(LONGEST_INSTRUCTION) } else { 0 })
+                .map(|end| lift(&code[..end]));
+            let lifted = alone.find(Result::is_ok).unwrap_or_else(|| lift(code));
             let mut block = lifted.map_err(|error| match error {
                 LiftError::Cut if code.len() == room => LiftError::Hooked,
                 _ => error,
@@ -173,7 +180,6 @@ impl Blocks {
                     self.written |= Slots::of(slot);
                 }
             }
-            let is_hooked = self.hooks.contains(&at.address);
             let flag_use = FlagUse::of(&block, flags, writable || is_hooked);
             let (block, caution) = (Arc::new(block), Caution { interpret: is_hooked, ..Caution::default() });
             let fresh = Cached {

@@ -45,6 +45,7 @@ impl Operand for Value {
 macro_rules! number_operands {
     ($($number:ty),*) => {$(
         impl Operand for $number {
+            #[inline]
             fn value(self, builder: &Builder, ty: Type) -> Value {
                 builder.push(ty, Op::Const(self as u128 & ty.mask()))
             }
@@ -92,9 +93,9 @@ impl<'a> Builder<'a> {
     }
 
     /// Ends the block, which was lifted from `length` bytes at `start`.
-    pub fn finish(self, start: Location, length: u32, exit: Exit) -> Block {
+    pub fn finish(&self, start: Location, length: u32, exit: Exit) -> Block {
         self.commit();
-        let code = self.code.into_inner().code;
+        let code = self.code.take().code;
         let instructions = code.0.iter().filter(|inst| matches!(inst.op, Op::Begin { .. })).count() as u32;
         Block { start, length, instructions, code, exit }
     }
@@ -120,26 +121,31 @@ impl<'a> Builder<'a> {
     }
 
     /// The type of `value`.
+    #[inline]
     pub fn ty(&self, value: Value) -> Type {
         self.code.borrow().code[value].ty
     }
 
     /// The operation that defines `value`.
+    #[inline]
     pub fn op(&self, value: Value) -> Op {
         self.code.borrow().code[value].op
     }
 
     /// The bits of `value`, if it is a constant.
+    #[inline]
     pub fn as_constant(&self, value: Value) -> Option<u128> {
         self.code.borrow().code.constant(value)
     }
 
     /// A constant, cut to the width of `ty`.
+    #[inline]
     pub fn constant(&self, ty: Type, bits: impl Operand) -> Value {
         bits.value(self, ty)
     }
 
     /// Reads a register, and sees this instruction's earlier writes.
+    #[inline]
     pub fn get(&self, slot: Slot) -> Value {
         if (self.flags - self.pending.get()).contains(slot)
             && let Op::Begin { flags_read, .. } =
@@ -154,6 +160,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Writes a register when the instruction ends.
+    #[inline]
     pub fn set(&self, slot: Slot, value: impl Operand) {
         self.known[slot.index()].set(Some(value.value(self, self.slots[slot.index()].ty)));
         self.pending.set(self.pending.get() | Slots::of(slot));
@@ -183,6 +190,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Stops the guest at this instruction if `condition` holds.
+    #[inline]
     pub fn trap_if(&self, condition: impl Operand, trap: Trap) {
         let condition = condition.value(self, Type::Bool);
         if self.as_constant(condition) != Some(0) {
@@ -239,6 +247,7 @@ impl<'a> Builder<'a> {
     }
 
     /// An integer cut or widened with zeros to `ty`.
+    #[inline]
     pub fn resize(&self, ty: Type, a: Value) -> Value {
         if ty.bits() < self.ty(a).bits() {
             self.extract(ty, a, 0)

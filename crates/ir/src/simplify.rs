@@ -28,11 +28,10 @@ impl Simplifier {
             }
             _ => op.is_pure(),
         };
-        let folded = if may_fold { self.fold(ty, op) } else { None };
-        match folded.or_else(
-            #[inline(always)]
-            || self.rewrite(ty, op),
-        ) {
+        if may_fold && let Some(folded) = self.fold(ty, op) {
+            return folded;
+        }
+        match self.rewrite(ty, op) {
             Some(simpler) => simpler,
             None if self.shared.is_some() => self.share(ty, op),
             None => self.push(ty, op),

@@ -42,7 +42,7 @@ pub(crate) enum Arrival {
     Entry,
     /// At the head of a loop.
     Loop,
-    /// After a call, or from compiled code that did not cover it.
+    /// After a call, from compiled code that did not cover it, or from a block that is never compiled.
     Return,
     /// By going forward.
     Onward,

@@ -134,7 +134,10 @@ impl Machine {
             Some(_) => cached.note_target(next),
             None => cached.note_direction(next),
         }
-        Ok(self.calls.follow(&cached.block, transfer, next))
+        Ok(match self.calls.follow(&cached.block, transfer, next) {
+            Arrival::Onward if cached.caution.interpret => Arrival::Return,
+            arrival => arrival,
+        })
     }
 
     #[cold]

@@ -4,6 +4,7 @@ mod budget;
 mod calls;
 mod code_writes;
 mod memory;
+mod series;
 mod sharing;
 
 use std::sync::Arc;

@@ -55,7 +55,7 @@ impl<'a> Lifter<'a> {
         self.address.set(None);
     }
 
-    pub fn finish(self, start: Location, length: usize, exit: Exit) -> Block {
+    pub fn finish(&self, start: Location, length: usize, exit: Exit) -> Block {
         self.ir.finish(start, length as u32, exit)
     }
 

@@ -8,6 +8,7 @@ mod process;
 mod random_prototypes;
 mod real_arm64;
 mod real_code;
+mod series;
 mod typed;
 
 use std::path::Path;

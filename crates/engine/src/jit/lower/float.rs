@@ -126,7 +126,8 @@ impl Lowering<'_> {
             FloatKind::Convert if op.from.bits() > op.to.bits() => !(packed && needs_error),
             FloatKind::FromInt if packed => op.from == Type::I32 && (op.to == Type::F64 || !needs_error),
             FloatKind::ToInt | FloatKind::ToFixed(_) => {
-                (!packed || (op.from, op.to) == (Type::F32, Type::I32)) && !(op.env.rules.is_arm() && tracked)
+                (!packed || (op.to == Type::I32 && (op.from == Type::F32 || !op.env.rules.is_arm())))
+                    && !(op.env.rules.is_arm() && tracked)
             }
             FloatKind::FromFixed(_) => !needs_error && (!packed || op.from == Type::I32),
             FloatKind::ReciprocalStep | FloatKind::ReciprocalRootStep => self.host.has_fma && !needs_error,

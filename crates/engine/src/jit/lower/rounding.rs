@@ -313,11 +313,18 @@ impl Lowering<'_> {
 
     pub fn float_to_integer(&mut self, native: Native) -> clif::Value {
         let (a, to) = (native.regs[0], native.op.to);
-        let truncates = native.op.env.rounding == Rounding::TowardZero && !native.tracked;
+        let truncates = native.op.env.rounding == Rounding::TowardZero
+            && !native.tracked
+            && self.type_of(a) != types::F64X2;
         let whole = if truncates { a } else { self.integral(native) };
         let (magnitude, limit) = (self.ins().fabs(whole), self.number(a, (1u64 << (to.bits() - 1)) as f64));
         let fits = self.ins().fcmp(FloatCC::LessThan, magnitude, limit);
-        let (converted, indefinite) = if self.type_of(a).is_vector() {
+        let (converted, indefinite) = if self.type_of(a) == types::F64X2 {
+            // The sum has the number in its low bits, in two's complement.
+            let shifter = self.number(a, (3u64 << 51) as f64);
+            let shifted = self.ins().fadd(whole, shifter);
+            (self.cast(types::I64X2, shifted), self.repeated(types::I64, 1 << 31))
+        } else if self.type_of(a).is_vector() {
             let indefinite = self.number(a, -0.0);
             (self.ins().fcvt_to_sint_sat(types::I32X4, whole), self.cast(types::I32X4, indefinite))
         } else {
@@ -333,9 +340,13 @@ impl Lowering<'_> {
             let invalid = self.ins().fcmp(FloatCC::GreaterThanOrEqual, magnitude, limit);
             let invalid = self.anywhere(invalid);
             self.leave_if(invalid);
-            return converted;
         }
-        self.choose(fits, converted, indefinite)
+        let result = if native.tracked { converted } else { self.choose(fits, converted, indefinite) };
+        if self.type_of(a) != types::F64X2 {
+            return result;
+        }
+        let zero = self.vector_constant(types::I8X16, 0);
+        self.shuffle(result, zero, [0, 1, 2, 3, 8, 9, 10, 11, 16, 17, 18, 19, 24, 25, 26, 27])
     }
 
     pub fn float_from_integer(&mut self, native: Native) -> clif::Value {

@@ -63,7 +63,7 @@ impl Lowering<'_> {
         self.vector_constant(vector_of(lane), u128::from(bits) * ones)
     }
 
-    fn shuffle(&mut self, a: clif::Value, b: clif::Value, bytes: [u8; 16]) -> clif::Value {
+    pub fn shuffle(&mut self, a: clif::Value, b: clif::Value, bytes: [u8; 16]) -> clif::Value {
         let [a, b] = [a, b].map(|vector| self.cast(types::I8X16, vector));
         let bytes = self.at.func.dfg.immediates.push(bytes.as_slice().into());
         self.ins().shuffle(a, b, bytes)

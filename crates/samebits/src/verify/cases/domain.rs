@@ -134,7 +134,7 @@ impl Domain {
     }
 
     /// `bits` if they are among the values, and otherwise one that is.
-    #[inline]
+    #[inline(always)]
     pub fn admit(&self, number: Number, bits: u128, random: u64) -> u128 {
         match self {
             Domain::Set(values) => values[below(random, values.len())],
@@ -142,7 +142,8 @@ impl Domain {
                 let (random, (low, high)) = (scramble(random), (*ranks.start(), *ranks.end()));
                 // Most floats in a range are tiny, so mostly spread the draws by value.
                 if matches!(number, Number::Float(_)) && random & 7 != 0 {
-                    let [low, high] = [low, high].map(|rank| number.to_f64(number.at_rank(rank)));
+                    let (low, high) =
+                        (number.to_f64(number.at_rank(low)), number.to_f64(number.at_rank(high)));
                     let share = (random >> 11) as f64 / (1u64 << 53) as f64;
                     let spread = number.nearest(low * (1.0 - share) + high * share);
                     if ranks.contains(&number.rank(spread)) {

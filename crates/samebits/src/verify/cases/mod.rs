@@ -104,7 +104,7 @@ impl Column {
                     $(($known, Domain::Any) => self.fill(first, records, size, #[inline(always)] |index, _| {
                         $known.draw(number, &self.edges, self.random.at(index), || 0)
                     }),)*
-                    _ => self.fill(first, records, size, |index, record| {
+                    _ => self.fill(first, records, size, #[inline(always)] |index, record| {
                         let random = self.random.at(index);
                         let echo = || self.kin[below(random, self.kin.len())].read(record) & number.mask();
                         self.domain.admit(number, style.draw(number, &self.edges, random, echo), random)

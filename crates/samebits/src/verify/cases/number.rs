@@ -102,6 +102,7 @@ impl Number {
     }
 
     /// Roughly the number that `bits` stand for.
+    #[inline(always)]
     pub fn to_f64(self, bits: u128) -> f64 {
         match self {
             Number::Integer { signed: true, .. } => {

@@ -8,7 +8,7 @@ use super::trampoline::{self, STACK};
 pub(super) const FIRST_ADDRESS: u64 = 0x1000;
 
 /// Bytes of a record, and their place in the [trampoline](super::trampoline)'s frame.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct Move {
     pub record: usize,
     pub frame: usize,
@@ -47,18 +47,57 @@ impl Frame {
         }
     }
 
-    /// Calls `function` on `record`.
+    /// Calls `function` on each of `records`, and first tells `begin` its position.
     ///
     /// # Safety
     /// The function may do anything to this process.
+    pub unsafe fn call_each(
+        &self,
+        function: usize,
+        records: &mut [u8],
+        scratch: &mut Scratch,
+        begin: impl Fn(usize),
+    ) {
+        macro_rules! each {
+            ($loads:expr, $stores:expr, $has_pointers:expr) => {
+                for (position, record) in records.chunks_exact_mut(self.size).enumerate() {
+                    begin(position);
+                    // SAFETY: the caller answers for the function.
+                    unsafe { self.call(function, record, scratch, [$loads, $stores], $has_pointers) };
+                }
+            };
+        }
+        // A short function on a word or two takes less time than looking through these lists would.
+        let has_pointers = self.pointers_in.len() + self.addresses.len() + self.pointers_out.len() > 0;
+        let word = |it: Move| Move { length: 4, ..it };
+        match (&self.loads[..], &self.stores[..]) {
+            _ if has_pointers => each!(&self.loads, &self.stores, true),
+            (&[a], &[result]) if a.length == 4 && result.length == 4 => {
+                each!(&[word(a)], &[word(result)], false)
+            }
+            (&[a], &[result]) => each!(&[a], &[result], false),
+            (&[a, b], &[result]) => each!(&[a, b], &[result], false),
+            (loads, stores) => each!(loads, stores, false),
+        }
+    }
+
+    /// # Safety
+    /// As for [`Frame::call_each`].
     #[inline(always)]
-    pub unsafe fn call(&self, function: usize, record: &mut [u8], scratch: &mut Scratch) {
+    unsafe fn call(
+        &self,
+        function: usize,
+        record: &mut [u8],
+        scratch: &mut Scratch,
+        [loads, stores]: [&[Move]; 2],
+        has_pointers: bool,
+    ) {
         let frame = &mut scratch.bytes[..];
         let base = record.as_mut_ptr().expose_provenance() as u64;
-        for &at in &self.pointers_in {
+        for &at in if has_pointers { &self.pointers_in[..] } else { &[] } {
             update(record, at, |address| base + (address - FIRST_ADDRESS));
         }
-        for &Move { record: from, frame: to, length, signed } in &self.loads {
+        for &Move { record: from, frame: to, length, signed } in loads {
             let word = match record[from..from + length] {
                 [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
                 [a, b, c, d, e, f, g, h] => u64::from_le_bytes([a, b, c, d, e, f, g, h]),
@@ -73,12 +112,12 @@ impl Frame {
             let spare = if signed { 64 - 8 * length } else { 0 };
             frame[to..to + 8].copy_from_slice(&((word << spare) as i64 >> spare).to_le_bytes());
         }
-        for &(from, to) in &self.addresses {
+        for &(from, to) in if has_pointers { &self.addresses[..] } else { &[] } {
             frame[to..to + 8].copy_from_slice(&(base + from as u64).to_le_bytes());
         }
         // SAFETY: the frame came from `scratch`, and the caller answers for the function.
         unsafe { trampoline::call(function, frame, self.in_st0, scratch.has_few_vectors) };
-        for &Move { record: to, frame: from, length, .. } in &self.stores {
+        for &Move { record: to, frame: from, length, .. } in stores {
             match length {
                 4 => record[to..to + 4].copy_from_slice(&frame[from..from + 4]),
                 8 => record[to..to + 8].copy_from_slice(&frame[from..from + 8]),
@@ -86,7 +125,7 @@ impl Frame {
             }
         }
         let size = self.size as u64;
-        for &at in &self.pointers_out {
+        for &at in if has_pointers { &self.pointers_out[..] } else { &[] } {
             update(record, at, |address| match address.wrapping_sub(base) {
                 offset if offset < size => FIRST_ADDRESS + offset,
                 _ => u64::MAX,

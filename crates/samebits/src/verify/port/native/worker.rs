@@ -90,11 +90,11 @@ impl Port<'_> {
         Ok(Port { setup, function, scratch: setup.frame.scratch(), statics, pristine, settled })
     }
 
-    #[inline(always)]
-    fn call(&mut self, status: &Status, position: usize, record: &mut [u8]) {
-        status.begin(position);
+    /// Calls it on records, of which the first is at `first`.
+    fn call(&mut self, status: &Status, first: usize, records: &mut [u8]) {
+        let begin = |position| status.begin(first + position);
         // SAFETY: the user vouches for the port, and this process exists to take the damage.
-        unsafe { self.setup.frame.call(self.function, record, &mut self.scratch) }
+        unsafe { self.setup.frame.call_each(self.function, records, &mut self.scratch, begin) }
     }
 
     /// Most ports leave their globals alone, or fill a table once, so resetting them waits for evidence.
@@ -102,9 +102,7 @@ impl Port<'_> {
         let size = self.setup.frame.size;
         if !status.keeps_state() || self.setup.statics.is_empty() {
             after.copy_from_slice(before);
-            for (position, record) in after.chunks_exact_mut(size).enumerate() {
-                self.call(status, position, record);
-            }
+            self.call(status, 0, after);
             if self.statics.hold(&self.settled) || !self.depends_on_state(status, before, after) {
                 return;
             }
