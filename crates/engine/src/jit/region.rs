@@ -19,6 +19,8 @@ const CALLEE_LIMIT: u64 = 160;
 const INLINING_LIMIT: u64 = 800;
 /// The deepest nesting of copied callees.
 const DEPTH_LIMIT: usize = 4;
+/// The same for one that calls itself.
+const RECURSION_LIMIT: usize = 2;
 /// The most targets of one computed call that are copied in.
 const CALL_TARGET_LIMIT: usize = 4;
 /// A block that returns is copied for each way into it if it has at most this many instructions. Then no
@@ -187,7 +189,7 @@ impl Former<'_> {
                 let may_inline =
                     targets.len() <= CALL_TARGET_LIMIT && calls.len() < DEPTH_LIMIT && !calls.contains(&back);
                 targets.retain(|&callee| {
-                    may_inline && self.instructions < INLINING_LIMIT && self.is_small(callee)
+                    may_inline && self.instructions < INLINING_LIMIT && self.is_small(callee, calls.len())
                 });
                 calls.push(back);
                 let cases = self.cover(node, targets, &calls);
@@ -235,8 +237,8 @@ impl Former<'_> {
         (site.cases, site.resumptions, site.flags_out) = (cases, resumptions, flags_out);
     }
 
-    /// Whether the part of the function at `callee` that has run is small.
-    fn is_small(&mut self, callee: Location) -> bool {
+    /// Whether the part of the function at `callee` that has run is small enough to be copied in at `depth`.
+    fn is_small(&mut self, callee: Location, depth: usize) -> bool {
         let (mut seen, mut waiting, mut size) = (FxHashSet::default(), vec![callee], 0);
         while let Some(at) = waiting.pop() {
             if seen.insert(at)
@@ -247,6 +249,11 @@ impl Former<'_> {
                 match cached.block.exit {
                     _ if size > CALLEE_LIMIT => return false,
                     Exit::Transfer { kind: Transfer::Call(back), .. } => {
+                        if depth >= RECURSION_LIMIT
+                            && self.targets(at).iter().any(|it| it.address == callee.address)
+                        {
+                            return false;
+                        }
                         waiting.extend(self.blocks.at_address(back));
                     }
                     _ => waiting.extend(self.targets(at)),

@@ -294,7 +294,9 @@ impl Lowering<'_> {
 
     /// Adds a doubt on an intermediate result.
     pub fn doubt(&mut self, reg: clif::Value, finite: bool) {
-        self.doubts.open.push(Doubt { value: None, reg, finite });
+        if !self.doubts.open.iter().any(|it| it.reg == reg && it.finite >= finite) {
+            self.doubts.open.push(Doubt { value: None, reg, finite });
+        }
     }
 
     /// Adds a comparison of vectors that must hold in no lane.

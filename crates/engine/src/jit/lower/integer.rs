@@ -27,6 +27,16 @@ impl Lowering<'_> {
                 let (a, b) = self.pair(a, b);
                 self.binary(op, a, b)
             }
+            Op::Compare(cond @ (Cond::Eq | Cond::Ne), sum, zero)
+                if self.at_hand(sum).is_none()
+                    && let (Some(0), (Some(base), offset)) =
+                        (self.code.constant(zero), self.code.split_offset(sum)) =>
+            {
+                let (ty, base) = (self.code[sum].ty, self.one(base));
+                let negated =
+                    self.ins().iconst(host_type(ty), (offset.wrapping_neg() as u128 & ty.mask()) as i64);
+                self.compare(cond, base, negated)
+            }
             Op::Compare(cond, a, b) => {
                 let (a, b) = self.pair(a, b);
                 self.compare(cond, a, b)

@@ -317,6 +317,12 @@ impl Lowering<'_> {
             && !native.tracked
             && self.type_of(a) != types::F64X2;
         let whole = if truncates { a } else { self.integral(native) };
+        if cfg!(target_arch = "x86_64") && (native.op.from, to) == (Type::F32, Type::I32) && !native.tracked {
+            let is_vector = self.type_of(a).is_vector();
+            let lanes = if is_vector { whole } else { self.ins().splat(types::F32X4, whole) };
+            let converted = self.ins().x86_cvtt2dq(types::I32X4, lanes);
+            return if is_vector { converted } else { self.ins().extractlane(converted, 0) };
+        }
         let (magnitude, limit) = (self.ins().fabs(whole), self.number(a, (1u64 << (to.bits() - 1)) as f64));
         let fits = self.ins().fcmp(FloatCC::LessThan, magnitude, limit);
         let (converted, indefinite) = if self.type_of(a) == types::F64X2 {
