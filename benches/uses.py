@@ -2,6 +2,7 @@
 
 import random
 import shutil
+import struct
 import sys
 from pathlib import Path
 
@@ -9,12 +10,13 @@ import commands
 import numpy as np
 import peer
 import unicorn
-from timing import FOLDER, SAMEBITS, UCRT, compiled, cost, output, rate, row
+from timing import FOLDER, SAMEBITS, SAMPLE, UCRT, compiled, cost, output, rate, row
 
 import samebits
 
 KERNELS = FOLDER / "kernels-x64-sse"
 EASE = "float leaf_ease(float t)"
+DUMPED_MODULE, DUMPED_HEAP = 0x1_8000_0000, 0x200_1000_0000
 STATIC = ["-O2", "-static", "-nostdlib", "-ffreestanding", "-fno-pic", "-fuse-ld=lld"]
 
 
@@ -129,21 +131,36 @@ def cold() -> None:
     )
 
 
+def write_dump(path: Path, code: bytes, megabytes: int) -> None:
+    """Write a minidump of the sample game's headers, `code` in its first section, and a heap of zeros."""
+    module = ((SAMPLE / "game-x64.dll").read_bytes()[:0x400].ljust(0x1000, b"\0") + code).ljust(1 << 16, b"\0")
+    head, name = bytearray(0x1000), "game.dll".encode("utf-16-le")
+    # The header; where its streams are; the processor; the module and its name; two stretches of memory.
+    for offset, form, *values in [
+        (0, "<4s5IQ", b"MDMP", 0xA793, 3, 0x20, 0, 0, 2),
+        (0x20, "<9I", 7, 56, 0x80, 4, 112, 0x100, 9, 48, 0x400),
+        (0x80, "<I", 9),
+        (0x100, "<IQ4I", 1, DUMPED_MODULE, len(module), 0, 0, 0x300),
+        (0x300, "<I16s", len(name), name),
+        (0x400, "<6Q", 2, len(head), DUMPED_MODULE, len(module), DUMPED_HEAP, megabytes << 20),
+    ]:
+        struct.pack_into(form, head, offset, *values)
+    with path.open("wb") as file:
+        file.write(head + module)
+        file.truncate(file.tell() + (megabytes << 20))
+
+
 def reset() -> None:
-    """A call that writes a byte in so many KiBs, in a small image and in a huge one."""
-    # lea rax, [rip+0x10000]; again: add rax, 1024; inc byte [rax]; dec edi; jnz again; ret
-    code, path = bytes.fromhex("488d0500000100480500040000fe00ffcf75f4c3"), FOLDER / "image"
+    """A call that writes a byte in so many KiBs of the heap, in a small dump and in a huge one."""
+    # again: inc byte [rcx]; add rcx, 1024; dec edx; jnz again; ret
+    code, path = bytes.fromhex("fe014881c100040000ffca75f3c3"), FOLDER / "game.dmp"
     counts = (1, 16, 256, 4096)
     row("\nµs a call that writes in", *(f"{it} KiB" for it in counts))
-    for megabytes in (8, 2000):
-        with path.open("wb") as file:
-            file.write(code)
-            file.truncate(megabytes << 20)
-        write = samebits.load(path, raw="linux64", base=0x1_0000_0000).function(
-            "void f(int)", at=0x1_0000_0000
-        )
-        rates = (rate(lambda: write(it), 50_000 // it) for it in counts)  # noqa: B023
-        row(f"an image of {megabytes} MiB", *(f"{1e6 / it:.2f}" for it in rates))
+    for megabytes in (8, 2048):
+        write_dump(path, code, megabytes)
+        write = samebits.load(path).function("void f(uint64_t, int)", at=DUMPED_MODULE + 0x1000)
+        rates = (rate(lambda: write(DUMPED_HEAP, it), 50_000 // it) for it in counts)  # noqa: B023
+        row(f"a dump of {megabytes} MiB", *(f"{1e6 / it:.2f}" for it in rates))
         path.unlink()
 
 

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use crate::shell::{CLANG, command, root, run};
 
-const SOURCES: [&str; 4] = ["game.c", "engine.c", "tools.c", "start.c"];
+const SOURCES: [&str; 5] = ["game.c", "engine.c", "tools.c", "world.c", "start.c"];
 const FLAGS: &str = "-O2 -Wall -Werror -ffreestanding -fno-math-errno -fno-stack-protector -fno-pic \
     -static -nostdlib -fuse-ld=lld";
 
