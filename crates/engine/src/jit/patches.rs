@@ -18,29 +18,32 @@ const FILLER: u8 = 0x3E;
 #[derive(Default)]
 pub(super) struct Patches {
     sites: Vec<(clif::Inst, Vec<u8>)>,
-    signature: Option<clif::SigRef>,
+    signatures: [Option<clif::SigRef>; 2],
 }
 
 impl Patches {
-    /// Adds an instruction, which may change the flags and finds `argument` in rdi.
-    pub fn add(&mut self, at: &mut FuncCursor, argument: clif::Value, instruction: &[u8]) {
+    /// Adds an instruction, which may change the flags. It finds its first argument in rdi, and any second in rsi.
+    pub fn add(&mut self, at: &mut FuncCursor, arguments: &[clif::Value], instruction: &[u8]) {
         let last = at.current_block().and_then(|block| at.func.layout.last_inst(block));
         match self.sites.last_mut() {
-            Some((call, bytes)) if Some(*call) == last && bytes.len() + instruction.len() <= ROOM => {
+            Some((call, bytes))
+                if Some(*call) == last && arguments.len() == 1 && bytes.len() + instruction.len() <= ROOM =>
+            {
                 bytes.extend(instruction);
             }
             _ => {
                 let name = UserExternalName::new(0, self.sites.len() as u32);
                 let name = ExternalName::User(at.func.declare_imported_user_function(name));
-                let signature = *(self.signature)
-                    .get_or_insert_with(|| at.func.import_signature(signature(CallConv::PreserveAll, 1, 0)));
+                let signature = *self.signatures[arguments.len() - 1].get_or_insert_with(|| {
+                    at.func.import_signature(signature(CallConv::PreserveAll, arguments.len(), 0))
+                });
                 let callee = at.func.import_function(ExtFuncData {
                     name,
                     signature,
                     colocated: true,
                     patchable: false,
                 });
-                self.sites.push((at.ins().call(callee, &[argument]), instruction.into()));
+                self.sites.push((at.ins().call(callee, arguments), instruction.into()));
             }
         }
     }

@@ -58,7 +58,7 @@ pub(super) struct Checks {
 
 /// A host address, as a register and a displacement.
 #[derive(Clone, Copy)]
-struct Place(clif::Value, i32);
+pub(super) struct Place(pub clif::Value, pub i32);
 
 impl Checks {
     pub fn new(function: &Function) -> Checks {
@@ -116,8 +116,10 @@ impl Span {
 }
 
 impl Lowering<'_> {
-    pub fn load(&mut self, ty: Type, address: Value) -> Reg {
-        let Place(reg, displacement) = self.place(address, ty, Table::Read);
+    pub fn load(&mut self, value: Value, address: Value) -> Reg {
+        let ty = self.code[value].ty;
+        let place @ Place(reg, displacement) = self.place(address, ty, Table::Read);
+        self.x87.loaded = Some((value, place));
         if ty == Type::F80 {
             let low = self.ins().load(types::I64, GUEST, reg, displacement);
             return Reg::Wide(low, self.ins().uload16(types::I64, GUEST, reg, displacement + 8));
@@ -133,7 +135,9 @@ impl Lowering<'_> {
     pub fn store(&mut self, address: Value, new: Value) {
         let ty = self.code[new].ty;
         let place @ Place(reg, displacement) = self.place(address, ty, Table::Write);
-        if ty == Type::F80 {
+        if self.x87_waits_for_store(new) {
+            self.x87.store = Some((new, place));
+        } else if ty == Type::F80 {
             let [low, high] = self.all_80_bits(new);
             let high = self.resize(types::I16, high);
             self.memory.stores.extend([(place, low), (Place(reg, displacement + 8), high)]);
@@ -151,6 +155,7 @@ impl Lowering<'_> {
         }
         for (Place(reg, displacement), new) in std::mem::take(&mut self.memory.stores) {
             self.ins().store(GUEST, new, reg, displacement);
+            self.x87.loaded = None;
         }
         self.finish_x87_writes();
     }

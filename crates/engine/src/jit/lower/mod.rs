@@ -192,7 +192,6 @@ impl<'a> Lowering<'a> {
     }
 
     fn run(&mut self, value: Value) {
-        let ty = self.code[value].ty;
         let reg = match self.code[value].op {
             Op::Store(address, new) => return self.store(address, new),
             Op::TrapIf(condition, _) | Op::LeaveIf(condition, _) => {
@@ -202,12 +201,11 @@ impl<'a> Lowering<'a> {
                 return self.x87_holds(register, value);
             }
             Op::Get(slot) => self.load_slot(slot, self.is_wide(self.node)),
-            Op::Load(address) => self.load(ty, address),
-            Op::Float(op, [operand, ..])
-                if self.region.x87.is_some() && [op.from, op.to].contains(&Type::F80) =>
-            {
-                let Some(reg) = self.x87_float(value, op, operand) else { return };
-                reg
+            Op::Load(address) => self.load(value, address),
+            // The unit computes a value when it is written.
+            Op::Float(op, _) if self.is_for_the_unit(value, op) => return,
+            Op::Float(op, _) if self.region.x87.is_some() && [op.from, op.to].contains(&Type::F80) => {
+                self.call_slow(value)
             }
             Op::Float(op, operands) => self.float(value, op, operands),
             Op::Status(float) => Reg::One(self.statuses[&float].expect("a status follows its operation")),
@@ -297,6 +295,7 @@ impl<'a> Lowering<'a> {
         op.for_each_operand(|operand| on_x87 |= self.code[operand].ty == Type::F80);
         let native = match op {
             _ if ty == Type::F80 && self.region.x87.is_some() => return self.x87_words(value),
+            Op::Float(..) => None,
             Op::Order(_, a, b, table) if on_x87 && self.region.x87.is_some() => {
                 self.x87_order(ty, [a, b], table)
             }

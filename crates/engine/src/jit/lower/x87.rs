@@ -11,10 +11,15 @@ use cranelift_codegen::ir::{self as clif, InstBuilder, MemFlagsData, types};
 use exact::{F80, Flags, Float, Precision, Rounding};
 use ir::{FloatKind, FloatOp, Op, Outcomes, Slot, Type, UnaryOp, Value};
 
+use super::memory::Place;
 use super::{Lowering, Reg, host_type};
 use crate::context::Context;
 use crate::jit::host_x87::REGISTERS;
 use crate::jit::patches::Patches;
+
+/// The numbers of the registers in which a patch finds the context and a guest's operand.
+const RDI: u8 = 7;
+const RSI: u8 = 6;
 
 /// What is known of the unit at one point of the code.
 #[derive(Clone, Copy, Default)]
@@ -29,6 +34,9 @@ pub(super) struct Unit {
     pub patches: Patches,
     /// The current instruction's writes, by register.
     writes: Vec<(usize, Value)>,
+    /// What it stores, and what it has loaded and not overwritten.
+    pub store: Option<(Value, Place)>,
+    pub loaded: Option<(Value, Place)>,
     comparisons: Vec<Comparison>,
     /// A value was needed after its register had been overwritten, so the code must not run.
     pub has_lost_a_value: bool,
@@ -47,12 +55,6 @@ const fn on_register(opcode: u8, extension: u8, i: usize) -> [u8; 2] {
     [opcode, 0xC0 | extension << 3 | i as u8]
 }
 
-/// An instruction on the start of the context, which is in rdi.
-const fn on_transit((opcode, extension): (u8, u8)) -> [u8; 2] {
-    const { assert!(offset_of!(Context, x87.transit) == 0) };
-    [opcode, extension << 3 | 7]
-}
-
 const fn fld(i: usize) -> [u8; 2] {
     on_register(0xD9, 0, i)
 }
@@ -65,17 +67,16 @@ const fn fstp(i: usize) -> [u8; 2] {
     on_register(0xDD, 3, i)
 }
 
-/// The load, the store and the truncating store of a type. All stores pop.
-fn moves(ty: Type) -> [[u8; 2]; 3] {
-    let encodings = match ty {
+/// The opcodes and extensions of a type's load, store and truncating store. All stores pop.
+fn moves(ty: Type) -> [(u8, u8); 3] {
+    match ty {
         Type::F32 => [(0xD9, 0), (0xD9, 3), (0xD9, 3)],
         Type::F64 => [(0xDD, 0), (0xDD, 3), (0xDD, 3)],
         Type::I16 => [(0xDF, 0), (0xDF, 3), (0xDF, 1)],
         Type::I32 => [(0xDB, 0), (0xDB, 3), (0xDB, 1)],
         Type::I64 => [(0xDF, 5), (0xDF, 7), (0xDD, 1)],
         _ => [(0xDB, 5), (0xDB, 7), (0xDB, 7)],
-    };
-    encodings.map(on_transit)
+    }
 }
 
 /// The opcode extensions of an operation whose first operand is st(0), and of one whose second is.
@@ -106,11 +107,27 @@ impl Lowering<'_> {
     }
 
     pub fn has_x87_writes(&self) -> bool {
-        !self.x87.writes.is_empty()
+        !self.x87.writes.is_empty() || self.x87.store.is_some()
     }
 
     /// Performs the writes of the instruction that has just ended.
     pub fn finish_x87_writes(&mut self) {
+        if let Some((value, place)) = self.x87.store.take()
+            && let Op::Float(op, [operand, ..]) = self.code[value].op
+        {
+            let truncates = op.kind == FloatKind::ToInt && op.env.rounding == Rounding::TowardZero;
+            self.x87.loaded = None;
+            self.push(operand);
+            if !truncates {
+                self.require_control(op);
+            }
+            self.emit_on(Some(place), moves(op.to)[1 + usize::from(truncates)]);
+        }
+        self.write_registers();
+        self.x87.loaded = None;
+    }
+
+    fn write_registers(&mut self) {
         let (writes, values) = (std::mem::take(&mut self.x87.writes), self.state.path.x87.values);
         if let [(first, a), (second, b)] = writes[..]
             && (values[first], values[second]) == (Some(b), Some(a))
@@ -147,24 +164,17 @@ impl Lowering<'_> {
         true
     }
 
-    /// A float operation on the unit, or `None` for one with an x87 result, which waits until it is written.
-    pub fn x87_float(&mut self, value: Value, op: FloatOp, operand: Value) -> Option<Reg> {
-        if !self.is_for_the_unit(value, op) || op.to == Type::Bool {
-            return Some(self.call_slow(value));
-        } else if op.to == Type::F80 {
-            return None;
-        }
-        let truncates = op.kind == FloatKind::ToInt && op.env.rounding == Rounding::TowardZero;
-        self.push(operand);
-        if !truncates {
-            self.require_control(op);
-        }
-        self.emit(&moves(op.to)[1 + usize::from(truncates)]);
-        Some(Reg::One(self.load_context(host_type(op.to), 0)))
+    /// Whether `value` is an x87 value in another format, which the unit makes as it stores it.
+    pub fn x87_waits_for_store(&self, value: Value) -> bool {
+        matches!(self.code[value].op, Op::Float(op, _) if op.to != Type::F80 && self.is_for_the_unit(value, op))
+            && self.x87.store.is_none()
     }
 
-    fn is_for_the_unit(&self, value: Value, op: FloatOp) -> bool {
-        !self.statuses.contains_key(&value) && op.env.unmasked == Flags::NONE
+    pub fn is_for_the_unit(&self, value: Value, op: FloatOp) -> bool {
+        self.region.x87.is_some()
+            && (op.to == Type::F80 || (op.from == Type::F80 && op.to != Type::Bool))
+            && op.env.unmasked == Flags::NONE
+            && !self.statuses.contains_key(&value)
     }
 
     /// All 80 bits of a value that is not at hand in that form.
@@ -178,7 +188,7 @@ impl Lowering<'_> {
             };
         }
         self.register_of(value).into_iter().for_each(|register| self.emit(&fld(register)));
-        self.emit(&moves(Type::F80)[1]);
+        self.emit_on(None, moves(Type::F80)[1]);
         let context = self.context;
         Reg::Wide(
             self.load_context(types::I64, 0),
@@ -205,26 +215,29 @@ impl Lowering<'_> {
             let reg = self.reg(value);
             let [low, high] = self.words(Type::F80, reg);
             self.store_words(0, [low, high]);
-            self.emit(&moves(Type::F80)[0]);
+            self.emit_on(None, moves(Type::F80)[0]);
         }
     }
 
-    /// Puts a float or an integer where instructions find their memory operand, and gives its type.
-    fn stage(&mut self, value: Value) -> Type {
-        let reg = self.one(value);
-        self.store_context(0, reg);
-        self.code[value].ty
+    /// Has a float or an integer in memory. Gives its type, and its place unless that is the context's start.
+    fn stage(&mut self, value: Value) -> (Type, Option<Place>) {
+        let place = self.x87.loaded.filter(|it| it.0 == value).map(|it| it.1);
+        if place.is_none() {
+            let reg = self.one(value);
+            self.store_context(0, reg);
+        }
+        (self.code[value].ty, place)
     }
 
     /// The same for an x87 value that is a widened float, or a constant that an `f64` holds.
-    fn stage_narrow(&mut self, value: Value) -> Option<Type> {
+    fn stage_narrow(&mut self, value: Value) -> Option<(Type, Option<Place>)> {
         if let Some(narrow) = self.widened(value) {
             return Some(self.stage(narrow));
         }
         let narrow = self.narrow_constant(value)?;
         let bits = self.word(narrow);
         self.store_context(0, bits);
-        Some(Type::F64)
+        Some((Type::F64, None))
     }
 
     fn narrow_constant(&self, value: Value) -> Option<u64> {
@@ -234,7 +247,9 @@ impl Lowering<'_> {
     /// Computes a value onto the top of the stack, if the unit can.
     fn compute_on_top(&mut self, value: Value) -> bool {
         match self.code[value].op {
-            Op::Const(_) if let Some(ty) = self.stage_narrow(value) => self.emit(&moves(ty)[0]),
+            Op::Const(_) if let Some((ty, place)) = self.stage_narrow(value) => {
+                self.emit_on(place, moves(ty)[0])
+            }
             Op::Unary(op @ (UnaryOp::FlipSign | UnaryOp::ClearSign), a) => {
                 self.push(a);
                 self.emit(&[0xD9, if op == UnaryOp::FlipSign { 0xE0 } else { 0xE1 }]);
@@ -249,8 +264,8 @@ impl Lowering<'_> {
             }
             Op::Float(op, [a, b, _]) if self.is_for_the_unit(value, op) => match op.kind {
                 FloatKind::Convert | FloatKind::FromInt if op.from != Type::F80 => {
-                    let ty = self.stage(a);
-                    self.emit(&moves(ty)[0]);
+                    let (ty, place) = self.stage(a);
+                    self.emit_on(place, moves(ty)[0]);
                 }
                 FloatKind::Sqrt | FloatKind::RoundToIntegral => {
                     self.push(a);
@@ -279,14 +294,15 @@ impl Lowering<'_> {
         }
         self.push(pushed);
         self.require_control(op);
-        let code = match self.register_of(other) {
-            Some(register) => on_register(0xD8, extension, register + 1),
+        match self.register_of(other) {
+            Some(register) => self.emit(&on_register(0xD8, extension, register + 1)),
             None => match self.stage_narrow(other) {
-                Some(ty) => on_transit((if ty == Type::F32 { 0xD8 } else { 0xDC }, extension)),
-                None => on_register(0xD8, extension, 0),
+                Some((ty, place)) => {
+                    self.emit_on(place, (if ty == Type::F32 { 0xD8 } else { 0xDC }, extension))
+                }
+                None => self.emit(&on_register(0xD8, extension, 0)),
             },
-        };
-        self.emit(&code);
+        }
         true
     }
 
@@ -301,7 +317,7 @@ impl Lowering<'_> {
             .find_map(|(pushed, other, codes)| Some((pushed, self.register_of(other)?, codes)));
         let (outcome, codes) = if let Some((pushed, register, codes)) = direct {
             match self.stage_narrow(pushed) {
-                Some(ty) => self.emit(&moves(ty)[0]),
+                Some((ty, place)) => self.emit_on(place, moves(ty)[0]),
                 None => self.push(pushed),
             }
             // `fucomip`, `setb [rdi]` and `sete [rdi + 1]`. Cranelift puts only moves between them.
@@ -375,6 +391,14 @@ impl Lowering<'_> {
         self.switch_to(next);
     }
 
+    /// An instruction on a place in the guest's memory, or else on the start of the context.
+    fn emit_on(&mut self, place: Option<Place>, (opcode, extension): (u8, u8)) {
+        const { assert!(offset_of!(Context, x87.transit) == 0) };
+        let Some(Place(reg, displacement)) = place else { return self.emit(&[opcode, extension << 3 | RDI]) };
+        let arguments = [self.context, self.ins().iadd_imm_s(reg, i64::from(displacement))];
+        self.x87.patches.add(&mut self.at, &arguments, &[opcode, extension << 3 | RSI]);
+    }
+
     fn emit(&mut self, instruction: &[u8]) {
         // Popping a value into a register and pushing it again is `fst`.
         if let Some(last @ &mut [.., 0xDD, 0xD9..=0xDF]) = self.x87.patches.last_in_block(&self.at)
@@ -383,6 +407,6 @@ impl Lowering<'_> {
         {
             return *popping -= 8;
         }
-        self.x87.patches.add(&mut self.at, self.context, instruction);
+        self.x87.patches.add(&mut self.at, &[self.context], instruction);
     }
 }
