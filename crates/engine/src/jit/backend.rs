@@ -18,9 +18,9 @@ use ir::Isa;
 use memmap2::{Mmap, MmapMut};
 
 use super::ExitSite;
+use super::host_x87::patches::Patches;
 use super::host_x87::unit;
 use super::lower::{SlowOps, lower};
-use super::patches::Patches;
 use super::region::Region;
 use crate::context::{Context, HOST_STACK};
 

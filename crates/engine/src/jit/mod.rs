@@ -3,7 +3,6 @@
 mod backend;
 mod host_x87;
 mod lower;
-mod patches;
 mod region;
 mod series;
 

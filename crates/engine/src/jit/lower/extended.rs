@@ -1,4 +1,4 @@
-//! x87 arithmetic at 64 bits, which no host float can do. Its usual mode has calls of its own, with their
+//! x87 arithmetic at 64 bits, on a host that has no such unit. Its usual mode has calls of its own, with their
 //! operands in registers, since the general way costs several times the arithmetic.
 
 use std::mem::offset_of;

@@ -1,6 +1,6 @@
 //! Float operations on the host's own instructions, wherever those provably give the guest's bits.
 //!
-//! The host always runs in its default mode. Its NaNs are not trusted: a result that may be one is a
+//! Its vector unit always runs in the default mode. Its NaNs are not trusted: a result that may be one is a
 //! *doubt*, which arithmetic passes on to its own result, and which a guard settles before anything is
 //! stored. An x87 value is an `f64` that is not a NaN, and what an `f64` cannot hold is guarded too.
 

@@ -6,6 +6,7 @@
 
 mod arm;
 mod control;
+mod convert;
 mod extended;
 mod float;
 mod integer;
@@ -13,6 +14,7 @@ mod memory;
 mod rounding;
 mod slow;
 mod state;
+mod tiny;
 mod vector;
 mod x87;
 
@@ -27,7 +29,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::ExitSite;
 use super::backend::Host;
-use super::patches::Patches;
+use super::host_x87::patches::Patches;
 use super::region::{Region, Site};
 pub(super) use slow::SlowOps;
 

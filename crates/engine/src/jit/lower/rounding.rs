@@ -8,8 +8,8 @@ use cranelift_codegen::ir::{self as clif, InstBuilder, types};
 use exact::{F80, Flags, Float, Precision, Rounding};
 use ir::{FloatKind, Op, Type, UnaryOp, Value};
 
+use super::Lowering;
 use super::float::Native;
-use super::{Lowering, host_type};
 
 /// The bits of an `f64`'s significand beyond the first 24.
 const BEYOND_SINGLE: i64 = (1 << 29) - 1;
@@ -172,14 +172,14 @@ impl Lowering<'_> {
         }
     }
 
-    fn times_sign(&mut self, number: clif::Value, of: clif::Value) -> clif::Value {
+    pub fn times_sign(&mut self, number: clif::Value, of: clif::Value) -> clif::Value {
         let sign_bit = self.number(of, -0.0);
         let sign = self.ins().band(of, sign_bit);
         self.ins().bxor(number, sign)
     }
 
     /// Notes whether `result` is inexact, and moves it to its neighbour if it was rounded the wrong way.
-    fn apply_error(&mut self, native: Native, result: clif::Value, error: clif::Value) -> clif::Value {
+    pub fn apply_error(&mut self, native: Native, result: clif::Value, error: clif::Value) -> clif::Value {
         let zero = self.number(error, 0.0);
         if native.minds_inexact {
             self.note_inexact(native, error, zero);
@@ -217,7 +217,7 @@ impl Lowering<'_> {
         self.cast(self.type_of(result), moved)
     }
 
-    fn note_inexact(&mut self, native: Native, a: clif::Value, b: clif::Value) {
+    pub fn note_inexact(&mut self, native: Native, a: clif::Value, b: clif::Value) {
         let differs = self.ins().fcmp(FloatCC::NotEqual, a, b);
         let differs = self.anywhere(differs);
         let [inexact, exact] =
@@ -267,212 +267,5 @@ impl Lowering<'_> {
         let scaled = self.ins().fmul(result, factor);
         let excess = self.ins().fsub(scaled, result);
         self.ins().fsub(scaled, excess)
-    }
-
-    /// Rounds `wide`, an `f64` or two, to `f32`.
-    pub fn demote(&mut self, native: Native, wide: clif::Value) -> clif::Value {
-        let packed = self.type_of(wide).is_vector();
-        let mut result =
-            if packed { self.ins().fvdemote(wide) } else { self.ins().fdemote(types::F32, wide) };
-        if native.op.env.flush_to_zero || native.tracked {
-            self.require_above(f32::MIN_POSITIVE.into(), wide, &[wide]);
-        }
-        if native.minds_inexact || native.is_directed() {
-            let back = self.ins().fpromote(types::F64, result);
-            let error = self.ins().fsub(wide, back);
-            result = self.apply_error(native, result, error);
-            self.doubt(error, true);
-        }
-        self.pass_on_doubts(native, result, native.tracked)
-    }
-
-    /// The operand rounded to a whole number.
-    pub fn integral(&mut self, native: Native) -> clif::Value {
-        let a = native.regs[0];
-        let result = match native.op.env.rounding {
-            Rounding::NearestEven => self.ins().nearest(a),
-            Rounding::Down => self.ins().floor(a),
-            Rounding::Up => self.ins().ceil(a),
-            Rounding::TowardZero => self.ins().trunc(a),
-            Rounding::NearestAway => {
-                // The number just below a half carries every tie over, and nothing below one.
-                let is_single = self.type_of(a).lane_type() == types::F32;
-                let nearly_half = if is_single { 0.5f32.next_down().into() } else { 0.5f64.next_down() };
-                let nearly_half = self.number(a, nearly_half);
-                let outward = self.times_sign(nearly_half, a);
-                let moved = self.ins().fadd(a, outward);
-                self.ins().trunc(moved)
-            }
-            Rounding::Odd => unreachable!("only a conversion rounds to odd"),
-        };
-        if native.minds_inexact {
-            self.note_inexact(native, a, result);
-        }
-        result
-    }
-
-    pub fn float_to_integer(&mut self, native: Native) -> clif::Value {
-        let (a, to) = (native.regs[0], native.op.to);
-        let truncates = native.op.env.rounding == Rounding::TowardZero
-            && !native.tracked
-            && self.type_of(a) != types::F64X2;
-        let whole = if truncates { a } else { self.integral(native) };
-        if cfg!(target_arch = "x86_64") && (native.op.from, to) == (Type::F32, Type::I32) && !native.tracked {
-            let is_vector = self.type_of(a).is_vector();
-            let lanes = if is_vector { whole } else { self.ins().splat(types::F32X4, whole) };
-            let converted = self.ins().x86_cvtt2dq(types::I32X4, lanes);
-            return if is_vector { converted } else { self.ins().extractlane(converted, 0) };
-        }
-        let (magnitude, limit) = (self.ins().fabs(whole), self.number(a, (1u64 << (to.bits() - 1)) as f64));
-        let fits = self.ins().fcmp(FloatCC::LessThan, magnitude, limit);
-        let (converted, indefinite) = if self.type_of(a) == types::F64X2 {
-            // The sum has the number in its low bits, in two's complement.
-            let shifter = self.number(a, (3u64 << 51) as f64);
-            let shifted = self.ins().fadd(whole, shifter);
-            (self.cast(types::I64X2, shifted), self.repeated(types::I64, 1 << 31))
-        } else if self.type_of(a).is_vector() {
-            let indefinite = self.number(a, -0.0);
-            (self.ins().fcvt_to_sint_sat(types::I32X4, whole), self.cast(types::I32X4, indefinite))
-        } else {
-            let converted =
-                self.ins().fcvt_to_sint_sat(if to == Type::I64 { types::I64 } else { types::I32 }, whole);
-            (
-                self.resize(host_type(to), converted),
-                self.ins().iconst(host_type(to), (1u64 << (to.bits() - 1)) as i64),
-            )
-        };
-        if native.tracked {
-            self.doubt(whole, false);
-            let invalid = self.ins().fcmp(FloatCC::GreaterThanOrEqual, magnitude, limit);
-            let invalid = self.anywhere(invalid);
-            self.leave_if(invalid);
-        }
-        let result = if native.tracked { converted } else { self.choose(fits, converted, indefinite) };
-        if self.type_of(a) != types::F64X2 {
-            return result;
-        }
-        let zero = self.vector_constant(types::I8X16, 0);
-        self.shuffle(result, zero, [0, 1, 2, 3, 8, 9, 10, 11, 16, 17, 18, 19, 24, 25, 26, 27])
-    }
-
-    pub fn float_from_integer(&mut self, native: Native) -> clif::Value {
-        let Native { value, op, regs: [a, ..], .. } = native;
-        if self.type_of(a).is_vector() {
-            return if op.to == Type::F32 {
-                self.ins().fcvt_from_sint(types::F32X4, a)
-            } else {
-                let wide = self.ins().swiden_low(a);
-                self.ins().fcvt_from_sint(types::F64X2, wide)
-            };
-        }
-        if op.to != Type::F80 && !native.minds_inexact && !native.is_directed() {
-            return self.ins().fcvt_from_sint(host_type(op.to), a);
-        }
-        if op.from == Type::I64 {
-            let biased = self.ins().iadd_imm_u(a, 1 << 53);
-            let inexact = self.ins().icmp_imm_u(IntCC::UnsignedGreaterThan, biased, 1 << 54);
-            self.leave_if(inexact);
-        }
-        self.doubts.bounds.insert(value, Bounds::of_format(op.from));
-        let exact = self.ins().fcvt_from_sint(types::F64, a);
-        if op.to == Type::F32 { self.demote(native, exact) } else { exact }
-    }
-
-    fn least_normal(&self, like: clif::Value) -> f64 {
-        if self.type_of(like).lane_type() == types::F32 {
-            f32::MIN_POSITIVE.into()
-        } else {
-            f64::MIN_POSITIVE
-        }
-    }
-
-    /// The magnitude above which the error of a product or the remainder of a quotient is exact.
-    fn error_floor(&self, like: clif::Value) -> f64 {
-        self.least_normal(like)
-            * if self.type_of(like).lane_type() == types::F32 { 2f64.powi(26) } else { 2f64.powi(55) }
-    }
-
-    /// Guards that `value`, which is in `reg`, is no denormal, unless that is known.
-    pub fn require_normal(&mut self, value: Value, reg: clif::Value) {
-        let (ty, least) = (self.type_of(reg), self.least_normal(reg));
-        let is_known = match self.code.constant(value) {
-            Some(bits) if ty == types::F32 => !f32::from_bits(bits as u32).is_subnormal(),
-            Some(bits) if self.code[value].ty == Type::F64 => {
-                bits << 65 == 0 || f64::from_bits(bits as u64).abs() >= least
-            }
-            _ => {
-                self.doubts.normal.get(&(value, ty)).is_some_and(|&node| self.flow.dominates(node, self.node))
-            }
-        };
-        if !is_known {
-            self.require_no_denormal(reg);
-            self.note_normal(value, reg);
-        }
-    }
-
-    fn note_normal(&mut self, value: Value, reg: clif::Value) {
-        if self.state.fallback.is_none() {
-            self.doubts.normal.insert((value, self.type_of(reg)), self.node);
-        }
-    }
-
-    /// Guards that `number` is zero, or above the least normal number in magnitude.
-    fn require_no_denormal(&mut self, number: clif::Value) {
-        let ty = self.type_of(number);
-        let (bits, fraction) = (self.cast(ty.as_int(), number), if ty.lane_bits() == 32 { 23 } else { 52 });
-        // Doubling drops the sign, and taking one away makes zero the greatest.
-        let doubled = self.ins().iadd(bits, bits);
-        if ty.is_vector() {
-            let (lane, sign) = (ty.as_int().lane_type(), 1 << (ty.lane_bits() - 1));
-            let [bias, bound] = [sign - 1, sign + (2 << fraction)].map(|it| self.repeated(lane, it));
-            let biased = self.ins().iadd(doubled, bias);
-            let tiny = self.ins().icmp(IntCC::SignedLessThan, biased, bound);
-            return self.doubt_mask(tiny);
-        }
-        let rank = self.ins().iadd_imm_s(doubled, -1);
-        let exponent = self.ins().ushr_imm_u(rank, fraction + 1);
-        let tiny = match ty {
-            types::F32 => self.ins().icmp_imm_u(IntCC::UnsignedLessThan, rank, 2 << fraction),
-            _ => self.ins().icmp_imm_u(IntCC::Equal, exponent, 0),
-        };
-        self.leave_if(tiny);
-    }
-
-    /// Guards that `number` has a greater exponent than `floor`, except where one of `zeros` is zero.
-    fn require_above(&mut self, floor: f64, number: clif::Value, zeros: &[clif::Value]) {
-        let ty = self.type_of(number);
-        let (bits, fraction, bias) =
-            if ty.lane_bits() == 32 { (types::I32, 23, 127) } else { (types::I64, 52, 1023) };
-        let word = self.cast(ty.as_int(), number);
-        let doubled = self.ins().iadd(word, word);
-        let (exponent, least) =
-            (self.ins().ushr_imm_u(doubled, fraction + 1), (floor.to_bits() >> 52) as i64 - 1023 + bias + 1);
-        let least =
-            if ty.is_vector() { self.repeated(bits, least as u64) } else { self.ins().iconst(bits, least) };
-        let tiny = self.ins().icmp(IntCC::SignedLessThan, exponent, least);
-        let (exit, next) = (self.guard_exit(), self.new_block());
-        let look_closer = self.cold_path(|l| {
-            let zero = l.number(number, 0.0);
-            let unexcused = zeros.iter().fold(tiny, |tiny, &excuse| {
-                let nonzero = l.ins().fcmp(FloatCC::NotEqual, excuse, zero);
-                if l.type_of(tiny).is_vector() || excuse != zeros[0] {
-                    l.ins().band(tiny, nonzero)
-                } else {
-                    nonzero
-                }
-            });
-            let unexcused = l.anywhere(unexcused);
-            l.ins().brif(unexcused, exit, &[], next, &[]);
-        });
-        let tiny = self.anywhere(tiny);
-        self.ins().brif(tiny, look_closer, &[], next, &[]);
-        self.switch_to(next);
-    }
-
-    /// A scalar with a denormal replaced by zero, of either sign.
-    pub fn flushed(&mut self, number: clif::Value) -> clif::Value {
-        let (magnitude, floor) = (self.ins().fabs(number), self.number(number, self.least_normal(number)));
-        let (tiny, zero) = (self.ins().fcmp(FloatCC::LessThan, magnitude, floor), self.number(number, 0.0));
-        self.ins().select(tiny, zero, number)
     }
 }

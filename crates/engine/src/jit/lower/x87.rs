@@ -15,11 +15,8 @@ use super::memory::Place;
 use super::{Lowering, Reg, host_type};
 use crate::context::Context;
 use crate::jit::host_x87::REGISTERS;
-use crate::jit::patches::Patches;
-
-/// The numbers of the registers in which a patch finds the context and a guest's operand.
-const RDI: u8 = 7;
-const RSI: u8 = 6;
+use crate::jit::host_x87::encoding::*;
+use crate::jit::host_x87::patches::Patches;
 
 /// What is known of the unit at one point of the code.
 #[derive(Clone, Copy, Default)]
@@ -48,46 +45,6 @@ struct Comparison {
     outcome: clif::Value,
     /// What `outcome` is for less, equal, greater and unordered.
     codes: [u16; 4],
-}
-
-/// An instruction on st(i).
-const fn on_register(opcode: u8, extension: u8, i: usize) -> [u8; 2] {
-    [opcode, 0xC0 | extension << 3 | i as u8]
-}
-
-const fn fld(i: usize) -> [u8; 2] {
-    on_register(0xD9, 0, i)
-}
-
-const fn fxch(i: usize) -> [u8; 2] {
-    on_register(0xD9, 1, i)
-}
-
-const fn fstp(i: usize) -> [u8; 2] {
-    on_register(0xDD, 3, i)
-}
-
-/// The opcodes and extensions of a type's load, store and truncating store. All stores pop.
-fn moves(ty: Type) -> [(u8, u8); 3] {
-    match ty {
-        Type::F32 => [(0xD9, 0), (0xD9, 3), (0xD9, 3)],
-        Type::F64 => [(0xDD, 0), (0xDD, 3), (0xDD, 3)],
-        Type::I16 => [(0xDF, 0), (0xDF, 3), (0xDF, 1)],
-        Type::I32 => [(0xDB, 0), (0xDB, 3), (0xDB, 1)],
-        Type::I64 => [(0xDF, 5), (0xDF, 7), (0xDD, 1)],
-        _ => [(0xDB, 5), (0xDB, 7), (0xDB, 7)],
-    }
-}
-
-/// The opcode extensions of an operation whose first operand is st(0), and of one whose second is.
-fn extensions(kind: FloatKind) -> Option<[u8; 2]> {
-    match kind {
-        FloatKind::Add => Some([0, 0]),
-        FloatKind::Mul => Some([1, 1]),
-        FloatKind::Sub => Some([4, 5]),
-        FloatKind::Div => Some([6, 7]),
-        _ => None,
-    }
 }
 
 impl Lowering<'_> {
@@ -252,15 +209,12 @@ impl Lowering<'_> {
             }
             Op::Unary(op @ (UnaryOp::FlipSign | UnaryOp::ClearSign), a) => {
                 self.push(a);
-                self.emit(&[0xD9, if op == UnaryOp::FlipSign { 0xE0 } else { 0xE1 }]);
+                self.emit(if op == UnaryOp::FlipSign { &FCHS } else { &FABS });
             }
             Op::Select(condition, a, b) if let [Some(a), Some(b)] = [a, b].map(|it| self.register_of(it)) => {
                 let condition = self.one(condition);
                 self.store_context(0, condition);
-                // `cmp byte [rdi], 0` and `fcmovne`.
-                [&fld(b)[..], &[0x80, 0x3F, 0], &on_register(0xDB, 1, a + 1)]
-                    .iter()
-                    .for_each(|code| self.emit(code));
+                [&fld(b)[..], &TEST_BYTE, &fcmovne(a + 1)].iter().for_each(|code| self.emit(code));
             }
             Op::Float(op, [a, b, _]) if self.is_for_the_unit(value, op) => match op.kind {
                 FloatKind::Convert | FloatKind::FromInt if op.from != Type::F80 => {
@@ -270,7 +224,7 @@ impl Lowering<'_> {
                 FloatKind::Sqrt | FloatKind::RoundToIntegral => {
                     self.push(a);
                     self.require_control(op);
-                    self.emit(&[0xD9, if op.kind == FloatKind::Sqrt { 0xFA } else { 0xFC }]);
+                    self.emit(if op.kind == FloatKind::Sqrt { &FSQRT } else { &FRNDINT });
                 }
                 kind => {
                     return extensions(kind).is_some_and(|extensions| self.combine(op, [a, b], extensions));
@@ -320,10 +274,8 @@ impl Lowering<'_> {
                 Some((ty, place)) => self.emit_on(place, moves(ty)[0]),
                 None => self.push(pushed),
             }
-            // `fucomip`, `setb [rdi]` and `sete [rdi + 1]`. Cranelift puts only moves between them.
-            [&on_register(0xDF, 5, register + 1)[..], &[0x0F, 0x92, 0x07], &[0x0F, 0x94, 0x47, 1]]
-                .iter()
-                .for_each(|code| self.emit(code));
+            // Cranelift puts only moves between patches, so the flags last.
+            [&fucomip(register + 1)[..], &NOTE_BELOW, &NOTE_EQUAL].iter().for_each(|code| self.emit(code));
             let context = self.context;
             let [below, equal] =
                 [0, 1].map(|at| self.ins().uload8(types::I64, MemFlagsData::trusted(), context, at));
@@ -381,8 +333,7 @@ impl Lowering<'_> {
         let change = self.cold_path(|l| {
             let wanted = l.ins().iconst(types::I16, i64::from(control));
             l.store_context(offset, wanted);
-            // `fldcw [rdi + offset]`.
-            l.emit(&[0xD9, 0x6F, offset as u8]);
+            l.emit(&fldcw(offset));
             l.ins().jump(next, &[]);
         });
         let present = self.ins().uload16(types::I32, MemFlagsData::trusted(), context, offset as i32);
@@ -392,20 +343,20 @@ impl Lowering<'_> {
     }
 
     /// An instruction on a place in the guest's memory, or else on the start of the context.
-    fn emit_on(&mut self, place: Option<Place>, (opcode, extension): (u8, u8)) {
+    fn emit_on(&mut self, place: Option<Place>, instruction: (u8, u8)) {
         const { assert!(offset_of!(Context, x87.transit) == 0) };
-        let Some(Place(reg, displacement)) = place else { return self.emit(&[opcode, extension << 3 | RDI]) };
+        let Some(Place(reg, displacement)) = place else { return self.emit(&on_rdi(instruction)) };
         let arguments = [self.context, self.ins().iadd_imm_s(reg, i64::from(displacement))];
-        self.x87.patches.add(&mut self.at, &arguments, &[opcode, extension << 3 | RSI]);
+        self.x87.patches.add(&mut self.at, &arguments, &on_rsi(instruction));
     }
 
     fn emit(&mut self, instruction: &[u8]) {
         // Popping a value into a register and pushing it again is `fst`.
-        if let Some(last @ &mut [.., 0xDD, 0xD9..=0xDF]) = self.x87.patches.last_in_block(&self.at)
-            && let [.., popping] = last
-            && instruction == fld(usize::from(*popping - 0xD9))
+        if let Some(register) = (0..REGISTERS).find(|&register| instruction == fld(register))
+            && let Some(last) = self.x87.patches.last_in_block(&self.at).and_then(|it| it.last_chunk_mut())
+            && *last == fstp(register + 1)
         {
-            return *popping -= 8;
+            return *last = fst(register + 1);
         }
         self.x87.patches.add(&mut self.at, &[self.context], instruction);
     }

@@ -5,7 +5,7 @@ use cranelift_codegen::ir::{self as clif, ExtFuncData, ExternalName, InstBuilder
 use cranelift_codegen::isa::CallConv;
 use cranelift_codegen::{FinalizedMachReloc, FinalizedRelocTarget};
 
-use super::backend::signature;
+use crate::jit::backend::signature;
 
 /// The opcode of a call.
 const CALL: u8 = 0xE8;
@@ -16,7 +16,7 @@ const FILLER: u8 = 0x3E;
 
 /// Each call with what replaces it, by the number of the name that it calls.
 #[derive(Default)]
-pub(super) struct Patches {
+pub(crate) struct Patches {
     sites: Vec<(clif::Inst, Vec<u8>)>,
     signatures: [Option<clif::SigRef>; 2],
 }
