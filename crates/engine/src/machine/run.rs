@@ -66,7 +66,7 @@ impl Machine {
     }
 
     #[cold]
-    fn poll(&mut self) -> bool {
+    pub(super) fn poll(&mut self) -> bool {
         self.was_interrupted = interrupt::poll();
         if !self.was_interrupted {
             self.next_poll = interrupt::next_poll(self.statistics.instructions);

@@ -102,6 +102,10 @@ impl Machine {
     #[inline]
     pub fn run_series(&mut self, series: &mut Series, records: Records, budget: u64) -> Option<Reached> {
         let (Records { inputs, outputs, sizes, count }, [start, end]) = (records, series.way);
+        if self.statistics.instructions >= self.next_poll && self.poll() {
+            let instructions_before = self.statistics.instructions;
+            return Some(Reached { calls: 1, stop: Some(Stop::BudgetSpent), instructions_before });
+        }
         if !series.compiled.as_ref().is_some_and(|compiled| self.fits(compiled)) {
             self.compile_loop(series)?;
         }

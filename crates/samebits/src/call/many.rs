@@ -35,39 +35,14 @@ impl Function {
         let length = count.div_ceil(64).max(64).min(room).max(1);
         let batches = Mutex::new(Some(results.chunks_mut(length * size).enumerate()));
         let next = || batches.lock().expect("no thread panics").as_mut()?.next();
-        let sizes = [prepared.input.len(), prepared.output_len];
-        let run = |runner: &mut Runner,
-                   [inputs, outputs]: &mut [Vec<u8>; 2],
-                   first: usize,
-                   results: &mut [u8]| {
-            let (count, mut done) = (results.len() / size, 0);
-            for (place, column, stride) in &moves {
-                for index in 0..count {
-                    copy(&mut inputs[index * sizes[0]..][place.clone()], &column[(first + index) * stride..]);
-                }
-            }
-            while done < count {
-                let (inputs, outputs) = (&inputs[done * sizes[0]..], &mut outputs[done * sizes[1]..]);
-                let is_first = first + done == 0;
-                let count = if is_first { 1 } else { count - done };
-                let (calls, ended) =
-                    runner.run_some(Records { inputs, outputs: &mut *outputs, sizes, count });
-                ended.map_err(|halt| runner.explain(halt))?;
-                if is_first {
-                    runner.check_strays(&inputs[..sizes[0]], &outputs[..sizes[1]])?;
-                }
-                done += calls;
-            }
-            results
-                .chunks_exact_mut(size)
-                .zip(outputs.chunks_exact(sizes[1]))
-                .for_each(|(to, from)| copy(to, from));
-            Error::unless_interrupted(start)
-        };
         let work = |runner: &mut Runner, most: usize| {
-            let mut buffers = [prepared.input.repeat(length), vec![0; sizes[1] * length]];
+            let mut buffers = Buffers {
+                inputs: prepared.input.repeat(length),
+                outputs: vec![0; prepared.output_len * length],
+            };
             std::iter::from_fn(next).take(most).try_for_each(|(batch, results)| {
-                run(runner, &mut buffers, batch * length, results).map_err(|error| {
+                let ran = buffers.run(runner, &moves, batch * length, results);
+                ran.and_then(|()| Error::unless_interrupted(start)).map_err(|error| {
                     batches.lock().expect("no thread panics").take();
                     (batch, error)
                 })
@@ -91,6 +66,50 @@ impl Function {
             all.filter_map(Result::err).min_by_key(|it| it.0)
         });
         failure.map_or(Ok(()), |it| Err(it.1))
+    }
+}
+
+/// One thread's records for a batch.
+struct Buffers {
+    inputs: Vec<u8>,
+    outputs: Vec<u8>,
+}
+
+impl Buffers {
+    /// Makes a call for each of `results`, with the columns' values from `first` on.
+    fn run(
+        &mut self,
+        runner: &mut Runner,
+        moves: &[Move],
+        first: usize,
+        results: &mut [u8],
+    ) -> Result<(), Error> {
+        let (sizes, size) =
+            ([runner.prepared.input.len(), runner.prepared.output_len], runner.prepared.result().size());
+        let (count, mut done) = (results.len() / size, 0);
+        for (place, column, stride) in moves {
+            for index in 0..count {
+                copy(
+                    &mut self.inputs[index * sizes[0]..][place.clone()],
+                    &column[(first + index) * stride..],
+                );
+            }
+        }
+        if first == 0 {
+            let (input, output) = (&self.inputs[..sizes[0]], &mut self.outputs[..sizes[1]]);
+            runner.run(input, output).map_err(|halt| runner.explain(halt))?;
+            runner.check_strays(input, output)?;
+            done = 1;
+        }
+        while done < count {
+            let (inputs, outputs) = (&self.inputs[done * sizes[0]..], &mut self.outputs[done * sizes[1]..]);
+            let (calls, ended) = runner.run_some(Records { inputs, outputs, sizes, count: count - done });
+            ended.map_err(|halt| runner.explain(halt))?;
+            done += calls;
+        }
+        let outputs = self.outputs.chunks_exact(sizes[1]);
+        results.chunks_exact_mut(size).zip(outputs).for_each(|(result, output)| copy(result, output));
+        Ok(())
     }
 }
 
