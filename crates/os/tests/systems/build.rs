@@ -80,7 +80,8 @@ impl Build {
                     "runtime.def",
                     format!("LIBRARY msvcrt.dll\nEXPORTS\n{}\n", Vec::from_iter(functions).join("\n")),
                 );
-                workshop.run("llvm-dlltool-19 -m arm64 -d runtime.def -l runtime.lib");
+                let machine = if target.arch == Arch::Arm64 { "arm64" } else { "i386:x86-64" };
+                workshop.run(&format!("llvm-dlltool-19 -m {machine} -d runtime.def -l runtime.lib"));
                 "runtime.lib"
             }
         };

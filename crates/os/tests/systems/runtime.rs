@@ -1,6 +1,6 @@
 //! Built-in functions, system calls and failures.
 
-use abi::{Arch, Platform};
+use abi::{Arch, Platform, Target};
 
 use crate::Running;
 use crate::build::Build;
@@ -146,5 +146,25 @@ fn a_failure_shows_its_instruction_and_its_callers() {
             parts.iter().try_fold(&*failure, |rest, part| Some(rest.split_once(part)?.1)).is_some(),
             "{failure}"
         );
+    }
+}
+
+#[test]
+#[ignore = "second tier: needs clang-19 and lld-19"]
+fn setjmp_writes_nothing_beyond_its_buffer() {
+    let source = r#"int save(volatile char *, void *) asm("_setjmp");
+        static volatile char buffer[1024];
+        int changed_from(int start) {
+            int count = 0;
+            for (int i = 0; i < 1024; i++) buffer[i] = 7;
+            save(buffer, 0);
+            for (int i = start; i < 1024; i++) count += buffer[i] != 7;
+            return count;
+        }"#;
+    for (arch, size) in [(Arch::X64, 256), (Arch::Arm64, 192)] {
+        let build = Build::new(Target::new(arch, Platform::Msvc), "");
+        let mut game = Running::start(&build.library(source, "_setjmp"), &[]);
+        assert_ne!(game.call("changed_from", &[size - 8]), 0, "{arch:?}");
+        assert_eq!(game.call("changed_from", &[size]), 0, "{arch:?}");
     }
 }

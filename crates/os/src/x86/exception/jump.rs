@@ -1,5 +1,7 @@
 //! `setjmp` and `longjmp`, for when the game's own runtime is missing. On Windows a jump unwinds.
 
+use std::ops::Range;
+
 use super::chain;
 use super::context::{AX, SP};
 use super::scopes::Scopes;
@@ -17,6 +19,8 @@ const MARK: u64 = 0x5643_3230;
 /// Offsets in its 64-bit buffer, which starts with the frame.
 const CONTROL_WORDS: u64 = 0x58;
 const VECTORS: u64 = 0x60;
+/// The xmm registers that it holds.
+const KEPT_VECTORS: Range<usize> = 6..16;
 
 /// Where in the buffer the registers start, and which they are. The instruction pointer follows them.
 fn saved(guest: &Guest) -> (u64, &'static [usize]) {
@@ -35,7 +39,8 @@ pub(crate) fn set(guest: &mut Guest, buffer: u64, mut rest: Arguments) -> Result
         let (frame, (x87, mxcsr)) = (rest.integer(guest, 8)?, guest.control_words());
         guest.write(buffer, frame)?;
         guest.write_all(buffer + CONTROL_WORDS, &[mxcsr, 0, x87, 0])?;
-        let vectors: Vec<u8> = registers.vectors[6..].iter().flat_map(|it| it.to_le_bytes()).collect();
+        let vectors: Vec<u8> =
+            registers.vectors[KEPT_VECTORS].iter().flat_map(|it| it.to_le_bytes()).collect();
         guest.write_bytes(buffer + VECTORS, &vectors)?;
     } else if guest.process.is_windows() {
         let count = if guest.serving == "_setjmp3" { rest.integer(guest, 4)?.min(8) } else { 0 };
@@ -61,8 +66,8 @@ pub(crate) fn load(guest: &mut Guest, buffer: u64, registers: &mut Registers) ->
     }
     registers.ip = guest.read_word(place(numbers.len()))?;
     if guest.process.is_windows() && word == 8 {
-        let halves = guest.read_all::<u64>(buffer + VECTORS, 20)?;
-        for (vector, &[low, high]) in registers.vectors[6..].iter_mut().zip(halves.as_chunks().0) {
+        let halves = guest.read_all::<u64>(buffer + VECTORS, 2 * KEPT_VECTORS.len() as u64)?;
+        for (vector, &[low, high]) in registers.vectors[KEPT_VECTORS].iter_mut().zip(halves.as_chunks().0) {
             *vector = u128::from(high) << 64 | u128::from(low);
         }
         let words = guest.read_all::<u16>(buffer + CONTROL_WORDS, 3)?;
