@@ -168,3 +168,17 @@ fn setjmp_writes_nothing_beyond_its_buffer() {
         assert_eq!(game.call("changed_from", &[size]), 0, "{arch:?}");
     }
 }
+
+#[test]
+#[ignore = "second tier: needs clang-19 and lld-19"]
+fn zeros_are_printed_as_c_says_or_refused() {
+    let source = r#"int sprintf(char *, const char *, ...);
+        long print(const char *format) { long text = 0; sprintf((char *)&text, format, 0); return text; }"#;
+    let mut game = Running::start(&Build::linux().library(source, ""), &[]);
+    for (format, expected) in [("%#.0o", b"0\0\0"), ("%.0o", b"\0\0\0"), ("%03d", b"000")] {
+        let format = game.text(format);
+        assert_eq!(game.call("print", &[format]).to_le_bytes()[..3], *expected);
+    }
+    let format = game.text("%03c");
+    assert_eq!(game.try_call("print", &[format]).unwrap_err().cause.kind(), "missing-import");
+}

@@ -222,7 +222,11 @@ impl Specification<'_> {
         conversion: u8,
         rest: &mut Arguments,
     ) -> Result<Option<(&'static str, Vec<u8>)>> {
+        // Microsoft's runtimes pad text with zeros if asked, and glibc never does.
+        let pads_surely =
+            !self.has(b'0') || self.has(b'-') || (guest.process.is_windows() && self.precision.is_none());
         Ok(match (conversion, self.size) {
+            (b'c' | b's', _) if !pads_surely => None,
             (b'%', b"") => Some(("", vec![b'%'])),
             (b'c', b"") => Some(("", vec![u32::take(guest, rest)? as u8])),
             (b's', b"") => match Ptr::take(guest, rest)? {
@@ -265,7 +269,8 @@ impl Specification<'_> {
             b'o' => ("", format!("{}{value:o}", prefix("0"))),
             _ => (self.sign(signed < 0), signed.unsigned_abs().to_string()),
         };
-        let digits = if value == 0 && self.precision == Some(0) { "" } else { &digits };
+        let keeps_zero = self.precision != Some(0) || (conversion == b'o' && self.has(b'#'));
+        let digits = if value == 0 && !keeps_zero { "" } else { &digits };
         let zeros = "0".repeat(self.precision.unwrap_or(0).saturating_sub(digits.len()));
         Ok(Some((prefix, (zeros + digits).into_bytes())))
     }
