@@ -107,7 +107,7 @@ fn read_itanium(memory: &Memory, found: &mut Classes, cells: impl Iterator<Item 
         }
         // GCC leaves the two destructors of an abstract class empty, and they often come first.
         let zeros = header.iter().take_while(|&&cell| memory.number(cell) == Some(0)).count();
-        let begins_empty = match memory.number(*header.get(3).unwrap_or(&first)) {
+        let begins_empty = match header.get(3).and_then(|&cell| memory.number(cell)) {
             _ if memory.is_start(first) || zeros < 3 => false,
             Some(0) => {
                 header.len() == 4

@@ -68,3 +68,19 @@ fn cells_copied_at_random_cause_no_panic() {
     }
     assert!(problems > 0);
 }
+
+#[test]
+#[ignore = "second tier: needs clang-19 and lld-19"]
+fn a_function_after_zeros_in_a_plain_table_is_no_vtable() {
+    let row = |zeros| {
+        format!(
+            "struct {{ const char *name; void *unused[{zeros}]; void (*act)(); }} row{zeros} __attribute__((used)) = {{ \"a\", {{}}, act }};"
+        )
+    };
+    let source = format!("void act() {{}} extern \"C\" {{ {} }}", (1..6).map(row).collect::<String>());
+    for target in targets().filter(|target| !target.is_windows()) {
+        let workshop = Workshop::default();
+        let found = read(&build(&workshop, target, &source, "-O1").0);
+        assert!(found.classes.is_empty(), "{target}: {:?}", found.classes);
+    }
+}
