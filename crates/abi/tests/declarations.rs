@@ -108,6 +108,7 @@ fn errors_point_at_the_place() {
     for (text, message) in [
         ("struct A { struct A a; }; void f(A)", "no known size"),
         ("void f(struct B b)", "no known size"),
+        ("void f(std::vector<int[0]> v)", "no known size"),
         ("void f(int a, int a)", "twice"),
         ("struct A { int x; } int f(A)", "expected `;`"),
         ("void f(int a,)", "expected a type"),

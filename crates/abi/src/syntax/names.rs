@@ -191,7 +191,8 @@ impl Parser<'_> {
         let suits = |element: &Type| match element.as_scalar() {
             Some(Scalar::Integer(_)) => !is_string || element.size() <= 4,
             Some(Scalar::Bool) => false,
-            _ => !is_string,
+            // The count of elements is their bytes divided by their size.
+            _ => !is_string && (element.size() > 0 || !element.is_complete()),
         };
         let Some(element) = element.filter(suits) else { return Ok(None) };
         let library = self.scope.library.ok_or_else(|| Problem::UnknownLibrary.at(span))?;
