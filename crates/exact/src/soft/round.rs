@@ -104,7 +104,8 @@ impl Env {
             };
         }
         if overflow {
-            return if self.rounding == Rounding::NearestEven || self.rounds_outward(negative) {
+            let is_to_nearest = matches!(self.rounding, Rounding::NearestEven | Rounding::NearestAway);
+            return if is_to_nearest || self.rounds_outward(negative) {
                 (infinity(negative).0, lost(true))
             } else {
                 (
@@ -120,5 +121,13 @@ impl Env {
         let (significand, _, flags) = self.round_significand(negative, denormal, digits);
         let result = T::from_fields(negative, (significand >> 63) as i32, significand);
         (result, flags | exception.when(flags.contains(Flags::INEXACT)))
+    }
+}
+
+#[test]
+fn both_roundings_to_nearest_overflow_to_infinity() {
+    for rounding in [Rounding::NearestEven, Rounding::NearestAway] {
+        let (env, most) = (Env::from_fpcr(0).with_rounding(rounding), crate::F32::from(f32::MAX));
+        assert_eq!(env.add(most, most), (f32::INFINITY.into(), Flags::OVERFLOW | Flags::INEXACT));
     }
 }
