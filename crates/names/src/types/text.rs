@@ -49,9 +49,10 @@ struct Identifiers(FxHashSet<String>);
 
 impl Identifiers {
     fn make(&mut self, name: &str) -> String {
-        let plain = crate::identifier(name);
-        let name = if self.0.contains(&plain) { format!("{plain}_{}", self.0.len()) } else { plain };
-        self.0.insert(name.clone());
+        let mut name = crate::identifier(name);
+        while !self.0.insert(name.clone()) {
+            name = format!("{name}_{}", self.0.len());
+        }
         name
     }
 }
@@ -420,4 +421,10 @@ impl Writer<'_> {
 
 fn undefined(record: &Record) -> TypesError {
     TypesError(format!("it only declares {}, without its members", record.name))
+}
+
+#[test]
+fn a_numbered_identifier_is_new_too() {
+    let mut identifiers = Identifiers::default();
+    assert_eq!(["a_2", "a", "a"].map(|name| identifiers.make(name)), ["a_2", "a", "a_2_2"]);
 }
