@@ -8,9 +8,11 @@ use std::{fmt, fs};
 
 use crate::error::{FormatError, OpenError, Result};
 use crate::identify::identify;
-use crate::reader::Reader;
+use crate::layout::page_start;
+use crate::reader::{Reader, extent};
 use crate::{
-    Dump, Export, Fixup, Import, MachO, Name, Section, Segment, Symbol, Toolchain, elf, macho, minidump, pe,
+    Dump, Export, Fixup, Import, MAX_SPAN, MachO, Name, Section, Segment, Symbol, Toolchain, elf, macho,
+    minidump, pe,
 };
 
 /// A file's bytes, shared without copying.
@@ -110,6 +112,25 @@ pub struct Tls {
     pub callbacks: Vec<u64>,
 }
 
+impl Tls {
+    /// The block of an ELF or a Mach-O, whose first `stored` bytes are those at `start`.
+    pub(crate) fn checked(
+        reader: &Reader,
+        start: u64,
+        stored: u64,
+        size: u64,
+        alignment: u64,
+    ) -> Result<Self> {
+        if stored > size || size.max(alignment) > MAX_SPAN || !alignment.is_power_of_two() {
+            return Err(FormatError::damaged("its thread-local block has an impossible size or alignment"));
+        }
+        if stored > 0 {
+            reader.stored(start, stored, "TLS template")?;
+        }
+        Ok(Self { template: extent(start, stored), size, alignment, index_slot: None, callbacks: Vec::new() })
+    }
+}
+
 /// A function that the file lists to run at start-up.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Initialiser {
@@ -190,6 +211,45 @@ pub struct Image {
 }
 
 impl Image {
+    /// An immovable library that is only memory, to which each format adds what it knows.
+    pub(crate) fn bare(
+        bytes: &FileBytes,
+        platform: Platform,
+        architecture: Architecture,
+        segments: Vec<Segment>,
+    ) -> Self {
+        Self {
+            bytes: bytes.clone(),
+            format: match platform {
+                Platform::Windows => Format::Pe,
+                Platform::Linux => Format::Elf,
+                Platform::Apple => Format::MachO,
+            },
+            architecture,
+            platform,
+            kind: Kind::Library,
+            toolchain: Toolchain::Unknown,
+            own_name: None,
+            base: page_start(segments[0].address),
+            movable: false,
+            entry: None,
+            segments,
+            sections: Vec::new(),
+            read_only_after_fixups: None,
+            needed: Vec::new(),
+            imports: Vec::new(),
+            exports: Vec::new(),
+            symbols: Vec::new(),
+            tls: None,
+            security_cookie: None,
+            initialisers: Vec::new(),
+            dump: None,
+            mach_o: None,
+            links: Vec::new(),
+            deferred: Deferred::default(),
+        }
+    }
+
     /// Maps the file at `path` and reads its tables.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, OpenError> {
         Self::open_with(path.as_ref(), Self::from_bytes)

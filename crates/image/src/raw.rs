@@ -1,9 +1,6 @@
 //! Bytes with no format.
 
-use crate::image::Deferred;
-use crate::{
-    Architecture, FileBytes, Format, FormatError, Image, Kind, Permissions, Platform, Segment, Toolchain,
-};
+use crate::{Architecture, FileBytes, FormatError, Image, Permissions, Platform, Segment};
 
 impl Image {
     /// Bytes as they are, at `base`, where they may be run and written.
@@ -19,40 +16,7 @@ impl Image {
             return Err(FormatError::Raw { base, length });
         }
         let permissions = Permissions { read: true, write: true, execute: true };
-        Ok(Image {
-            bytes,
-            format: match platform {
-                Platform::Windows => Format::Pe,
-                Platform::Linux => Format::Elf,
-                Platform::Apple => Format::MachO,
-            },
-            architecture,
-            platform,
-            kind: Kind::Library,
-            toolchain: Toolchain::Unknown,
-            own_name: None,
-            base: base & !0xFFF,
-            movable: false,
-            entry: None,
-            segments: vec![Segment {
-                address: base,
-                size: length as u64,
-                permissions,
-                file_range: 0..length,
-            }],
-            sections: Vec::new(),
-            read_only_after_fixups: None,
-            needed: Vec::new(),
-            imports: Vec::new(),
-            exports: Vec::new(),
-            symbols: Vec::new(),
-            tls: None,
-            security_cookie: None,
-            initialisers: Vec::new(),
-            dump: None,
-            mach_o: None,
-            links: Vec::new(),
-            deferred: Deferred::default(),
-        })
+        let segment = Segment { address: base, size: length as u64, permissions, file_range: 0..length };
+        Ok(Image::bare(&bytes, platform, architecture, vec![segment]))
     }
 }

@@ -30,6 +30,11 @@ pub(crate) fn records<'a, T: Pod>(
     Ok(pod::slice_from_all_bytes(&file[range]).expect("whole records, which need no alignment"))
 }
 
+/// The number in up to eight bytes, lowest first.
+pub(crate) fn little_endian(bytes: &[u8]) -> u64 {
+    bytes.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte))
+}
+
 /// The record at `offset`.
 pub(crate) fn record<'a, T: Pod>(file: &'a [u8], offset: u64, part: &'static str) -> Result<&'a T> {
     Ok(&records(file, offset, 1, part)?[0])

@@ -3,6 +3,7 @@
 use object::read::Bytes;
 
 use crate::error::{FormatError, Result};
+use crate::reader::little_endian;
 
 /// What is left of a table of bytes, LEB128 numbers and strings.
 pub(crate) struct Stream<'a> {
@@ -38,7 +39,7 @@ impl<'a> Stream<'a> {
 
     /// A little-endian number of 1 to 8 bytes.
     pub fn fixed(&mut self, size: u64) -> Result<u64> {
-        Ok(self.take(size)?.rest.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte)))
+        Ok(little_endian(self.take(size)?.rest))
     }
 
     /// The same table from `offset` bytes further on.

@@ -16,11 +16,9 @@ use self::sections::Sections;
 use self::symbols::Symbols;
 use crate::error::{FormatError, Result};
 use crate::image::Deferred;
-use crate::layout::{arrange, page_start};
+use crate::layout::arrange;
 use crate::reader::{Reader, entries, entries_in, extent, file_range, record, records};
-use crate::{
-    Architecture, FileBytes, Format, Image, Initialiser, Kind, MAX_SPAN, Permissions, Platform, Segment, Tls,
-};
+use crate::{Architecture, FileBytes, Image, Initialiser, Kind, Permissions, Platform, Segment, Tls};
 
 /// The file header of either width.
 trait Header: FileHeader<Endian = LE> {}
@@ -88,14 +86,9 @@ fn parse_as<H: Header>(bytes: &FileBytes, architecture: Architecture) -> Result<
         || dynamic.get(elf::DT_FLAGS_1).is_some_and(|flags| flags & u64::from(elf::DF_1_PIE) != 0)
         || (program(elf::PT_INTERP).is_some() && own_name.is_none());
     Ok(Image {
-        bytes: bytes.clone(),
-        format: Format::Elf,
-        architecture,
-        platform: Platform::Linux,
         kind: if is_program { Kind::Executable } else { Kind::Library },
         toolchain: sections.toolchain(),
         own_name,
-        base: page_start(segments[0].address),
         movable,
         entry: Some(header.e_entry(LE).into()).filter(|&entry| entry != 0),
         sections: sections.loaded(),
@@ -105,16 +98,13 @@ fn parse_as<H: Header>(bytes: &FileBytes, architecture: Architecture) -> Result<
         exports: symbols.exports,
         symbols: symbols.symbols,
         tls: program(elf::PT_TLS).map(|program| tls(&reader, program)).transpose()?,
-        security_cookie: None,
         initialisers: initialisers(&reader, &dynamic, &sections)?,
-        dump: None,
-        mach_o: None,
         links,
         deferred: Deferred {
             unwind_index: addresses(elf::PT_GNU_EH_FRAME).unwrap_or_default(),
             ..Deferred::default()
         },
-        segments,
+        ..Image::bare(bytes, Platform::Linux, architecture, segments)
     })
 }
 
@@ -136,14 +126,7 @@ fn segment(file: &[u8], load: &impl ProgramHeader<Endian = LE>) -> Result<Segmen
 fn tls(reader: &Reader, program: &impl ProgramHeader<Endian = LE>) -> Result<Tls> {
     let (start, stored, size) =
         (program.p_vaddr(LE).into(), program.p_filesz(LE).into(), program.p_memsz(LE).into());
-    let alignment = program.p_align(LE).into().max(1);
-    if stored > size || size.max(alignment) > MAX_SPAN || !alignment.is_power_of_two() {
-        return Err(FormatError::damaged("its thread-local block has an impossible size or alignment"));
-    }
-    if stored > 0 {
-        reader.stored(start, stored, "TLS template")?;
-    }
-    Ok(Tls { template: extent(start, stored), size, alignment, index_slot: None, callbacks: Vec::new() })
+    Tls::checked(reader, start, stored, size, program.p_align(LE).into().max(1))
 }
 
 fn initialisers<H: Header>(

@@ -20,9 +20,7 @@ use crate::error::{FormatError, Result};
 use crate::image::Deferred;
 use crate::layout::{arrange, page_start};
 use crate::reader::{Reader, entries_in, extent, record};
-use crate::{
-    Architecture, FileBytes, Format, Image, Initialiser, Kind, MAX_SPAN, Name, Platform, Tls, Toolchain,
-};
+use crate::{Architecture, FileBytes, Image, Initialiser, Kind, Name, Platform, Tls};
 
 /// The commands that name a library. Their order gives the ordinals.
 const LIBRARIES: [u32; 5] = [
@@ -95,14 +93,8 @@ pub(crate) fn parse(bytes: &FileBytes) -> Result<Image> {
     let starts = commands.linked_table(macho::LC_FUNCTION_STARTS, "list of functions")?;
     let main = commands.get::<macho::EntryPointCommand<LE>>(&[macho::LC_MAIN])?;
     Ok(Image {
-        bytes: bytes.clone(),
-        format: Format::MachO,
-        architecture,
-        platform: Platform::Apple,
         kind,
-        toolchain: Toolchain::Unknown,
         own_name: commands.paths(&[macho::LC_ID_DYLIB])?.pop(),
-        base,
         movable: kind == Kind::Library || header.flags.get(LE) & macho::MH_PIE != 0,
         entry: main.map(|it| base.wrapping_add(it.entryoff.get(LE))),
         sections,
@@ -113,9 +105,7 @@ pub(crate) fn parse(bytes: &FileBytes) -> Result<Image> {
         exports: symbols.exports,
         symbols: symbols.symbols,
         tls: tls(&reader, &commands)?,
-        security_cookie: None,
         initialisers: initialisers(&reader, &commands, base)?,
-        dump: None,
         mach_o: Some(MachO {
             slice,
             reexported: commands.paths(&[macho::LC_REEXPORT_DYLIB])?,
@@ -128,7 +118,7 @@ pub(crate) fn parse(bytes: &FileBytes) -> Result<Image> {
             ),
             ..Deferred::default()
         },
-        segments,
+        ..Image::bare(bytes, Platform::Apple, architecture, segments)
     })
 }
 
@@ -161,16 +151,10 @@ fn tls(reader: &Reader, commands: &Commands) -> Result<Option<Tls>> {
     let stored = commands.sections_of_type(macho::S_THREAD_LOCAL_REGULAR);
     let all = stored.clone().chain(commands.sections_of_type(macho::S_THREAD_LOCAL_ZEROFILL));
     let Some(start) = all.clone().map(|it| it.addr.get(LE)).min() else { return Ok(None) };
-    let template = start..stored.map(|it| addresses(it).end).fold(start, u64::max);
+    let stored = stored.map(|it| addresses(it).end).fold(start, u64::max) - start;
     let size = all.clone().map(|it| addresses(it).end).fold(start, u64::max) - start;
     let alignment = 1 << all.map(|it| it.align.get(LE)).fold(4, u32::max).min(63);
-    if size.max(alignment) > MAX_SPAN {
-        return Err(FormatError::damaged("its thread-local block has an impossible size or alignment"));
-    }
-    if !template.is_empty() {
-        reader.stored(start, template.end - start, "TLS template")?;
-    }
-    Ok(Some(Tls { template, size, alignment, index_slot: None, callbacks: Vec::new() }))
+    Tls::checked(reader, start, stored, size, alignment).map(Some)
 }
 
 fn initialisers(reader: &Reader, commands: &Commands, base: u64) -> Result<Vec<Initialiser>> {

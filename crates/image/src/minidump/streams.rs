@@ -4,7 +4,7 @@ use std::slice::ChunksExact;
 
 use super::{DumpedModule, DumpedThread, MODULE_LIMIT};
 use crate::error::{FormatError, Result};
-use crate::reader::{extent, file_range};
+use crate::reader::{extent, file_range, little_endian};
 use crate::{MAX_SPAN, PAGE_SIZE};
 
 const THREADS: u64 = 3;
@@ -16,12 +16,7 @@ const NAME_LIMIT: usize = 512;
 
 /// The number of `size` bytes at `offset`. What is not there reads as zero.
 pub(super) fn number(bytes: &[u8], offset: usize, size: usize) -> u64 {
-    bytes
-        .get(offset..offset + size)
-        .unwrap_or_default()
-        .iter()
-        .rev()
-        .fold(0, |it, &byte| it << 8 | u64::from(byte))
+    bytes.get(offset..offset + size).map_or(0, little_endian)
 }
 
 /// The `count` entries of `size` bytes that follow a stream's head.

@@ -1,16 +1,15 @@
 //! A PE as it lies in the memory of a process. Packers ruin tables that they are done with, so only its
 //! headers have to be sound.
 
-use object::read::pe::{ImageNtHeaders, ImageOptionalHeader};
+use object::read::pe::ImageNtHeaders;
 use object::{LittleEndian as LE, pe};
 
 use super::symbols::Coff;
-use super::{Pe, linking, toolchain};
+use super::{Pe, linking};
 use crate::error::{FormatError, Result};
-use crate::image::Deferred;
 use crate::layout::arrange;
 use crate::reader::{Reader, record, records};
-use crate::{Architecture, FileBytes, Format, Image, Kind, Platform, Segment, SymbolKind};
+use crate::{Architecture, FileBytes, Image, Segment, SymbolKind};
 
 /// The first of `segments` starts with the headers, and the module reaches to `end`.
 pub(crate) fn parse_loaded(bytes: &FileBytes, mut segments: Vec<Segment>, end: u64) -> Result<Image> {
@@ -41,8 +40,8 @@ fn parse_as<Nt: ImageNtHeaders>(
     let (headers, base) = (&file[segments[0].file_range.clone()], segments[0].address);
     let stub = &headers[..offset as usize];
     let (nt, directories) = Nt::parse(headers, &mut offset)?;
-    let (header, optional) = (nt.file_header(), nt.optional_header());
-    let pe = Pe { reader: Reader::for_part(file, &segments, architecture), base, directories };
+    let header = nt.file_header();
+    let pe = Pe { reader: Reader::for_part(file, &segments, architecture), architecture, base, directories };
     let section_headers =
         records(headers, offset, header.number_of_sections.get(LE).into(), "section table")?;
     let sections = Coff::default().sections(&pe, section_headers)?;
@@ -55,36 +54,5 @@ fn parse_as<Nt: ImageNtHeaders>(
             symbol.kind = SymbolKind::Data;
         }
     }
-    let linker = (optional.major_linker_version(), optional.minor_linker_version());
-    let unwind_index = pe.directory(pe::IMAGE_DIRECTORY_ENTRY_EXCEPTION).filter(|_| nt.is_type_64());
-    Ok(Image {
-        bytes: bytes.clone(),
-        format: Format::Pe,
-        architecture,
-        platform: Platform::Windows,
-        kind: if header.characteristics.get(LE) & pe::IMAGE_FILE_DLL != 0 {
-            Kind::Library
-        } else {
-            Kind::Executable
-        },
-        toolchain: toolchain::recognise(&pe, stub, linker, &sections, &exports.symbols),
-        own_name: exports.own_name,
-        base,
-        movable: false,
-        entry: Some(optional.address_of_entry_point()).filter(|&rva| rva != 0).map(|rva| pe.address(rva)),
-        sections,
-        read_only_after_fixups: None,
-        needed: imports.needed,
-        imports: imports.imports,
-        exports: exports.exports,
-        symbols: exports.symbols,
-        tls: None,
-        security_cookie: None,
-        initialisers: Vec::new(),
-        dump: None,
-        mach_o: None,
-        links: Vec::new(),
-        deferred: Deferred { unwind_index: unwind_index.unwrap_or_default(), ..Deferred::default() },
-        segments,
-    })
+    Ok(pe.image(bytes, nt, stub, sections, imports, exports))
 }

@@ -18,7 +18,7 @@ use crate::error::{FormatError, Result};
 use crate::image::Deferred;
 use crate::layout::arrange;
 use crate::reader::{Reader, extent, file_range, record, records};
-use crate::{Architecture, FileBytes, Format, Image, Kind, PAGE_SIZE, Permissions, Platform, Segment};
+use crate::{Architecture, FileBytes, Image, Kind, PAGE_SIZE, Permissions, Platform, Section, Segment};
 
 pub(crate) fn parse(bytes: &FileBytes) -> Result<Image> {
     let file = (**bytes).as_ref();
@@ -56,6 +56,7 @@ pub(crate) fn parse(bytes: &FileBytes) -> Result<Image> {
 /// The image's memory, with the means to find its tables.
 struct Pe<'a> {
     reader: Reader<'a>,
+    architecture: Architecture,
     base: u64,
     directories: DataDirectories<'a>,
 }
@@ -68,6 +69,38 @@ impl Pe<'_> {
     fn directory(&self, index: usize) -> Option<Range<u64>> {
         let (rva, size) = self.directories.get(index)?.address_range();
         Some(extent(self.address(rva), size.into()))
+    }
+
+    /// What a PE is both in a file and in a process. `stub` is everything before the PE header.
+    fn image(
+        &self,
+        bytes: &FileBytes,
+        nt: &impl ImageNtHeaders,
+        stub: &[u8],
+        sections: Vec<Section>,
+        imports: linking::Imports,
+        exports: linking::Exports,
+    ) -> Image {
+        let optional = nt.optional_header();
+        let is_library = nt.file_header().characteristics.get(LE) & pe::IMAGE_FILE_DLL != 0;
+        let linker = (optional.major_linker_version(), optional.minor_linker_version());
+        let unwind_index = self.directory(pe::IMAGE_DIRECTORY_ENTRY_EXCEPTION).filter(|_| nt.is_type_64());
+        Image {
+            kind: if is_library { Kind::Library } else { Kind::Executable },
+            toolchain: toolchain::recognise(self, stub, linker, &sections, &exports.symbols),
+            own_name: exports.own_name,
+            base: self.base,
+            entry: Some(optional.address_of_entry_point())
+                .filter(|&rva| rva != 0)
+                .map(|rva| self.address(rva)),
+            sections,
+            needed: imports.needed,
+            imports: imports.imports,
+            exports: exports.exports,
+            symbols: exports.symbols,
+            deferred: Deferred { unwind_index: unwind_index.unwrap_or_default(), ..Deferred::default() },
+            ..Image::bare(bytes, Platform::Windows, self.architecture, self.reader.segments.into())
+        }
     }
 }
 
@@ -89,7 +122,7 @@ fn parse_as<Nt: ImageNtHeaders>(
         return Err(FormatError::damaged(format!("its base {base:#x} is not the start of a page")));
     }
     let segments = arrange(segments(file, optional, section_headers)?, architecture)?;
-    let pe = Pe { reader: Reader::new(file, &segments, architecture), base, directories };
+    let pe = Pe { reader: Reader::new(file, &segments, architecture), architecture, base, directories };
     if tables::is_managed(&pe)? {
         return Err(FormatError::foreign("a .NET assembly, which holds no machine code (ILSpy can read it)"));
     }
@@ -101,45 +134,22 @@ fn parse_as<Nt: ImageNtHeaders>(
 
     let coff = symbols::Coff::new(file, header);
     let sections = coff.sections(&pe, section_headers)?;
-    let imports = linking::imports(&pe)?;
+    let mut imports = linking::imports(&pe)?;
     let mut exports = linking::exports(&pe)?;
     exports.symbols.extend(coff.symbols(&pe, &sections)?);
-    let flags = header.characteristics.get(LE);
-    let kind = if flags & pe::IMAGE_FILE_DLL != 0 { Kind::Library } else { Kind::Executable };
     let relocations = pe.directory(pe::IMAGE_DIRECTORY_ENTRY_BASERELOC);
-    let unwind_index = pe.directory(pe::IMAGE_DIRECTORY_ENTRY_EXCEPTION).filter(|_| nt.is_type_64());
-    let linker = (optional.major_linker_version(), optional.minor_linker_version());
+    let (links, tls, security_cookie) =
+        (std::mem::take(&mut imports.fixups), tables::tls(&pe)?, tables::security_cookie(&pe));
+    let image = pe.image(bytes, nt, stub, sections, imports, exports);
+    let is_stripped = header.characteristics.get(LE) & pe::IMAGE_FILE_RELOCS_STRIPPED != 0;
     Ok(Image {
-        bytes: bytes.clone(),
-        format: Format::Pe,
-        architecture,
-        platform: Platform::Windows,
-        kind,
-        toolchain: toolchain::recognise(&pe, stub, linker, &sections, &exports.symbols),
-        own_name: exports.own_name,
-        base,
         // A DLL with no absolute address in it has no table, and may still move.
-        movable: flags & pe::IMAGE_FILE_RELOCS_STRIPPED == 0
-            && (relocations.is_some() || kind == Kind::Library),
-        entry: Some(optional.address_of_entry_point()).filter(|&rva| rva != 0).map(|rva| pe.address(rva)),
-        sections,
-        read_only_after_fixups: None,
-        needed: imports.needed,
-        imports: imports.imports,
-        exports: exports.exports,
-        symbols: exports.symbols,
-        tls: tables::tls(&pe)?,
-        security_cookie: tables::security_cookie(&pe),
-        initialisers: Vec::new(),
-        dump: None,
-        mach_o: None,
-        links: imports.fixups,
-        deferred: Deferred {
-            relocations: relocations.unwrap_or_default(),
-            unwind_index: unwind_index.unwrap_or_default(),
-            ..Deferred::default()
-        },
-        segments,
+        movable: !is_stripped && (relocations.is_some() || image.kind == Kind::Library),
+        tls,
+        security_cookie,
+        links,
+        deferred: Deferred { relocations: relocations.unwrap_or_default(), ..image.deferred },
+        ..image
     })
 }
 
