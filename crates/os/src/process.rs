@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use engine::{Engine, Machine, Permissions};
+use engine::{Engine, Fault, Machine, Permissions};
 use image::{Image, Platform};
 use lift::x86::Processor;
 
@@ -122,6 +122,16 @@ impl Process {
     #[inline]
     pub fn word(&self) -> u64 {
         self.module.image.architecture.pointer_size()
+    }
+
+    /// The bits of a pointer.
+    pub(crate) fn word_mask(&self) -> u64 {
+        u64::MAX >> (64 - 8 * self.word())
+    }
+
+    /// Writes a pointer as a loader does, whatever the page's permissions.
+    pub(crate) fn patch_word(&self, machine: &mut Machine, address: u64, value: u64) -> Result<(), Fault> {
+        machine.memory.patch(address, &value.to_le_bytes()[..self.word() as usize])
     }
 
     pub(crate) fn is_windows(&self) -> bool {

@@ -88,7 +88,7 @@ impl Process {
             words.extend(module.image.security_cookie.map(|address| (module.loaded(address), COOKIE)));
         }
         for (address, value) in words {
-            machine.memory.patch(address, &value.to_le_bytes()[..self.word() as usize])?;
+            self.patch_word(machine, address, value)?;
         }
         Ok(())
     }
@@ -114,6 +114,22 @@ impl Process {
             (peb + either(0x64, 0xB8), 1),   // Processors.
             (peb + either(0xA4, 0x118), 10), // The major version.
         ]
+    }
+
+    /// Where `GetLastError` reads.
+    pub(crate) fn last_error_place(&self) -> u64 {
+        self.thread.pointer + 13 * self.word()
+    }
+
+    /// Where `TlsGetValue` reads.
+    pub(crate) fn tls_slot_place(&self, index: u64) -> u64 {
+        /// The dynamic TLS slots in the TEB itself.
+        const INLINE_SLOTS: u64 = 64;
+        let word = self.word();
+        match index.checked_sub(INLINE_SLOTS) {
+            None => self.thread.pointer + if word == 4 { 0xE10 } else { 0x1480 } + index * word,
+            Some(index) => self.place(state::TLS_EXPANSION) + index * word,
+        }
     }
 
     /// Apple's thread block is an array of slots, which starts with the thread and the address of `errno`.

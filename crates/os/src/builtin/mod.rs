@@ -220,12 +220,9 @@ pub(crate) fn serve_system_call(guest: &mut Guest, call: SystemCall) -> Result<(
     if let Some(&number) = call.name.as_deref().and_then(|name| TABLE.numbers.get(&(family, name))) {
         return all()[number].serve(guest, call.convention);
     }
-    let (mut arguments, word) = (Arguments::new(guest, call.convention), guest.process.word());
-    let arguments = (0..6).map_while(|_| arguments.integer(guest, word).ok()).map(|it| it & guest_mask(word));
+    let (mut arguments, process) = (Arguments::new(guest, call.convention), guest.process);
+    let arguments = (0..6)
+        .map_while(|_| arguments.integer(guest, process.word()).ok())
+        .map(|it| it & process.word_mask());
     Err(Cause::SystemCall { number: call.number, name: call.name, arguments: arguments.collect() }.into())
-}
-
-/// The bits of a word of so many bytes.
-fn guest_mask(word: u64) -> u64 {
-    u64::MAX >> (64 - 8 * word)
 }

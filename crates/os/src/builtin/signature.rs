@@ -3,7 +3,6 @@
 //! `u64` is as wide as the guest's pointers, and `i64` has 64 bits everywhere. A last parameter of type
 //! [`Arguments`] takes the variable ones.
 
-use super::guest_mask;
 use crate::Guest;
 use crate::cpu::{Arguments, Returned};
 use crate::guest::Result;
@@ -34,7 +33,7 @@ macro_rules! types {
 }
 
 types! {
-    u64: |guest, all| Ok(all.integer(guest, guest.process.word())? & guest_mask(guest.process.word())),
+    u64: |guest, all| Ok(all.integer(guest, guest.process.word())? & guest.process.word_mask()),
         |value| Returned::Word(value);
     i64: |guest, all| Ok(all.integer(guest, 8)? as i64), |value| Returned::Long(value as u64);
     u32: |guest, all| Ok(all.integer(guest, 4)? as u32), |value| Returned::Word(value.into());

@@ -79,7 +79,7 @@ impl Process {
         self.thread.pointer = pointer;
         for (address, value) in x86::adopt_thread(self, machine) {
             // A call that needs a block that is missing says so.
-            let _ = machine.memory.patch(address, &value.to_le_bytes()[..self.word() as usize]);
+            let _ = self.patch_word(machine, address, value);
         }
         self.divert_system(machine);
         self.start_up = StartUp::from_dump(dump.thread.and_then(|thread| thread.control_words));

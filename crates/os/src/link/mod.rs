@@ -222,8 +222,7 @@ impl Process {
             FixupKind::TlsFromThread => from_thread.wrapping_add(addend),
             FixupKind::TlsToThread => addend.wrapping_sub(from_thread),
             FixupKind::TlsDescriptor => {
-                let offset = from_thread.wrapping_add(addend).to_le_bytes();
-                machine.memory.patch(place + word, &offset[..word as usize])?;
+                self.patch_word(machine, place + word, from_thread.wrapping_add(addend))?;
                 self.gates.address(Gate::TlsDescriptor)
             }
         };

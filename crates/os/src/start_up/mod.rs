@@ -149,7 +149,7 @@ impl<'a> Guest<'a> {
                 Initialiser::Function(address) => module.loaded(address),
                 Initialiser::Slot(address) => self.peek_word(module.loaded(address)).unwrap_or(0),
             };
-            if function != 0 && function != self.all_ones() {
+            if function != 0 && function != self.process.word_mask() {
                 self.initialise(function, |guest| guest.call(function, &arguments).map(drop));
             }
         }
@@ -202,12 +202,10 @@ impl<'a> Guest<'a> {
         slots: &[u64],
         run: impl FnOnce(&mut Self) -> Result<()>,
     ) -> std::result::Result<(), LoadError> {
-        let (process, word) = (self.process, self.process.word() as usize);
+        let process = self.process;
         let functions: Vec<u64> = slots.iter().map(|&slot| self.peek_word(slot).unwrap_or(0)).collect();
         for (index, &slot) in slots.iter().enumerate() {
-            self.machine
-                .memory
-                .patch(slot, &process.gates.address(Gate::Initialiser(index)).to_le_bytes()[..word])?;
+            process.patch_word(self.machine, slot, process.gates.address(Gate::Initialiser(index)))?;
         }
         (self.progress().entry, self.progress().initialisers) =
             (entry, functions.iter().copied().map(Some).collect());
@@ -216,7 +214,7 @@ impl<'a> Guest<'a> {
         self.settle(entry);
         self.progress().last = None;
         for (&slot, function) in slots.iter().zip(functions) {
-            self.machine.memory.patch(slot, &function.to_le_bytes()[..word])?;
+            process.patch_word(self.machine, slot, function)?;
         }
         let unrun = std::mem::take(&mut self.progress().initialisers).into_iter().flatten();
         if let Some(cause) = failure {
@@ -273,9 +271,5 @@ impl<'a> Guest<'a> {
         let result = run(self);
         self.deadline = deadline;
         result.map_err(|abort| self.process.cause(self.machine, abort, budget))
-    }
-
-    fn all_ones(&self) -> u64 {
-        u64::MAX >> (64 - 8 * self.process.word())
     }
 }

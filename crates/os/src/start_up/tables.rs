@@ -120,7 +120,7 @@ impl Guest<'_> {
 
     fn constructor_list(&mut self, module: &Module, start: u64) -> Option<Vec<u64>> {
         let mut slots = Vec::new();
-        self.peek_word(start).filter(|&first| first == self.all_ones())?;
+        self.peek_word(start).filter(|&first| first == self.process.word_mask())?;
         let word = self.process.word();
         for slot in (1..ENTRY_LIMIT).map(|n| start + n * word) {
             match self.peek_word(slot)? {

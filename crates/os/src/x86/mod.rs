@@ -15,9 +15,7 @@ use lift::x86::{Mode, Processor, Width, X86};
 pub(crate) use arguments::{argument_places, finish, listed_places};
 pub(crate) use float::{at_rest, clear_status, peek_x87, resting_mode};
 pub(crate) use kernel::{diversion, kernel_gate_call, system_call};
-pub(crate) use thread::{
-    adopt_thread, create_thread, dumped_thread_block, has_windows_feature, last_error_place, tls_slot_place,
-};
+pub(crate) use thread::{adopt_thread, create_thread, dumped_thread_block, has_windows_feature};
 
 use crate::guest::Result;
 use crate::{Guest, Process};

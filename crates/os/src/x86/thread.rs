@@ -6,10 +6,7 @@ use lift::x86::{Cpu, Reliance};
 
 use crate::gates::Gate;
 use crate::thread::{COOKIE, THREAD_ID};
-use crate::{Guest, Process, state};
-
-/// The dynamic TLS slots in the TEB itself.
-const INLINE_SLOTS: u64 = 64;
+use crate::{Guest, Process};
 
 /// Points the segment register at the thread block, and gives the words to write there.
 pub(crate) fn create_thread(process: &Process, machine: &mut Machine) -> Vec<(u64, u64)> {
@@ -40,20 +37,6 @@ pub(crate) fn dumped_thread_block(process: &Process, thread: image::DumpedThread
 /// Points the segment register at a dumped TEB, and gives the words that move it to the process's own stack.
 pub(crate) fn adopt_thread(process: &Process, machine: &mut Machine) -> Vec<(u64, u64)> {
     create_thread(process, machine).into_iter().take(3).collect()
-}
-
-/// Where `GetLastError` reads.
-pub(crate) fn last_error_place(process: &Process) -> u64 {
-    process.thread.pointer + 13 * process.word()
-}
-
-/// Where `TlsGetValue` reads.
-pub(crate) fn tls_slot_place(process: &Process, index: u64) -> u64 {
-    let word = process.word();
-    match index.checked_sub(INLINE_SLOTS) {
-        None => process.thread.pointer + if word == 4 { 0xE10 } else { 0x1480 } + index * word,
-        Some(index) => process.place(state::TLS_EXPANSION) + index * word,
-    }
 }
 
 /// What `IsProcessorFeaturePresent` answers, which agrees with `cpuid`.

@@ -1,7 +1,6 @@
 //! Maths. What has one right answer is built in. The rest is the host's, and only on request.
 
-use super::super::Ptr;
-use super::super::Table;
+use super::super::{Ptr, Table};
 use crate::cpu::{Convention, Returned};
 use crate::guest::Result;
 use crate::{Abort, Guest};

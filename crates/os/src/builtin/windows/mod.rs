@@ -11,14 +11,14 @@ mod time;
 use super::{Ptr, Table};
 use crate::guest::Result;
 use crate::state::HANDLES;
-use crate::{Guest, Plain, x86};
+use crate::{Guest, Plain};
 
 const ERROR_FILE_NOT_FOUND: u32 = 2;
 const ERROR_INVALID_PARAMETER: u32 = 87;
 const ERROR_INSUFFICIENT_BUFFER: u32 = 122;
 
 pub(super) fn register(table: &mut Table) {
-    table.add("GetLastError", |g: &mut Guest| g.read::<u32>(x86::last_error_place(g.process)));
+    table.add("GetLastError", |g: &mut Guest| g.read::<u32>(g.process.last_error_place()));
     table.add("SetLastError RtlSetLastWin32Error", |g: &mut Guest, error: u32| g.failing(error, ()));
     exceptions::register(table);
     locale::register(table);
@@ -39,7 +39,7 @@ impl Table {
 impl Guest<'_> {
     /// Sets the last error.
     fn failing<T>(&mut self, error: u32, result: T) -> Result<T> {
-        self.write(x86::last_error_place(self.process), error).map(|()| result)
+        self.write(self.process.last_error_place(), error).map(|()| result)
     }
 
     fn new_handle(&mut self) -> Result<u64> {

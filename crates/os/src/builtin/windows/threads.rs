@@ -5,7 +5,7 @@ use super::ERROR_INVALID_PARAMETER;
 use crate::guest::Result;
 use crate::state::{FLS_USED, FLS_VALUES, Field, TLS_USED};
 use crate::thread::THREAD_ID;
-use crate::{Guest, Process, x86};
+use crate::{Guest, Process};
 
 const INFINITE: u32 = u32::MAX;
 const WAIT_TIMEOUT: u32 = 0x102;
@@ -18,7 +18,7 @@ struct Slots {
     place: fn(&Process, u64) -> Ptr,
 }
 
-const TLS: Slots = Slots { used: TLS_USED, place: x86::tls_slot_place };
+const TLS: Slots = Slots { used: TLS_USED, place: Process::tls_slot_place };
 const FLS: Slots = Slots { used: FLS_USED, place: |process, index| process.place(FLS_VALUES.nth(index)) };
 
 /// What a waitable object holds, in a block of the heap that its handle points to.

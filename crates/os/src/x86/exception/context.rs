@@ -3,10 +3,10 @@
 use engine::Stop;
 use exact::{F80, Float};
 use ir::Trap;
-use lift::x86::Mode;
 use lift::x86::registers::{
     FLAG_POSITIONS, FLAGS, IDLE_FLAGS, MXCSR_STICKY, UNCOMPUTED, X87_C1, X87_CODES, X87_STICKY, x87,
 };
+use lift::x86::{Mode, x87_status};
 
 use crate::exception::Registers;
 use crate::guest::Result;
@@ -131,8 +131,7 @@ pub(crate) fn write(guest: &mut Guest, at: u64, registers: &Registers) -> Result
 /// Fills a `CONTEXT` from `registers` and the rest of the machine's state.
 pub(crate) fn capture(guest: &mut Guest, at: u64, registers: &Registers) -> Result<()> {
     let (mut context, mode, machine) = (Context::blank(guest), guest.mode(), &*guest.machine);
-    let [sticky, codes, c1, sse] =
-        [X87_STICKY, X87_CODES, X87_C1, MXCSR_STICKY].map(|it| machine.get(it) as u16);
+    let [sticky, c1, sse] = [X87_STICKY, X87_C1, MXCSR_STICKY].map(|it| machine.get(it) as u16);
     if (sticky | c1 | sse) & u16::from(UNCOMPUTED) != 0 || mode.al_uncomputed {
         return Err(Abort::Stop(Stop::Trap(Trap::NeedsStatus)));
     }
@@ -143,8 +142,7 @@ pub(crate) fn capture(guest: &mut Guest, at: u64, registers: &Registers) -> Resu
     let others = machine.get(IDLE_FLAGS) | u128::from(FIXED_FLAGS) | u128::from(mode.downward) << DIRECTION;
     context.put(flags, 4, conditions | others);
 
-    let pending = if mode.x87_pending { 0x8080 } else { 0 };
-    let status = sticky | (codes | c1) << 8 | u16::from(mode.x87_top) << 11 | pending;
+    let status = x87_status(mode, |slot| machine.get(slot));
     context.put(fxsave, 2, mode.x87_control);
     context.put(fxsave + 2, 2, status);
     context.put(fxsave + 4, 1, mode.x87_valid);
@@ -152,8 +150,9 @@ pub(crate) fn capture(guest: &mut Guest, at: u64, registers: &Registers) -> Resu
     let stack = |n: usize| machine.get(x87(mode.x87_top + n as u8));
     (0..8).for_each(|n| context.put(fxsave + FX_STACK + 16 * n, 10, stack(n)));
     if word == 4 {
-        let tag =
-            |n: u8| if mode.x87_valid >> n & 1 == 0 { 3 } else { tag(F80::from_bits(machine.get(x87(n)))) };
+        let tag = |n: u8| {
+            if mode.x87_valid >> n & 1 == 0 { 3 } else { F80::from_bits(machine.get(x87(n))).tag() as u16 }
+        };
         let tags: u16 = (0..8).map(|n| tag(n) << (2 * n)).sum();
         for (n, value) in [mode.x87_control, status, tags].into_iter().enumerate() {
             context.put(SAVE_AREA + 4 * n, 4, 0xFFFF_0000 | u32::from(value));
@@ -163,16 +162,6 @@ pub(crate) fn capture(guest: &mut Guest, at: u64, registers: &Registers) -> Resu
         context.put(WIDE_MXCSR, 4, mode.mxcsr | sse);
     }
     guest.write_bytes(at, &context.1)
-}
-
-/// The tag of a full x87 register: normal, zero or special.
-fn tag(value: F80) -> u16 {
-    let bits = value.to_bits();
-    match (bits >> 64 & 0x7FFF, bits as u64) {
-        (0, 0) => 1,
-        (1..0x7FFF, 0x8000_0000_0000_0000..) => 0,
-        _ => 2,
-    }
 }
 
 /// Gives the machine the state in a `CONTEXT`.
