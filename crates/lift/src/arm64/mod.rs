@@ -19,7 +19,7 @@ use yaxpeax_arch::{Decoder, U8Reader};
 pub use encoding::{Class, classes};
 use lifter::Lifter;
 pub use mode::Mode;
-pub use system::{FEATURES, MIDR};
+pub use system::FEATURES;
 
 /// The result of lifting one instruction.
 type Lifted = Result<(), LiftError>;

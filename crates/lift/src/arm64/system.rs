@@ -12,7 +12,7 @@ use crate::x86::Reliance;
 
 /// The processor's identity: the implementer 0, which is kept for software, so that no runtime picks code
 /// that is tuned to one real core.
-pub const MIDR: u64 = 0x000F_0000;
+const MIDR: u64 = 0x000F_0000;
 /// Linux's `AT_HWCAP` and `AT_HWCAP2` for what is lifted, without pointer authentication, SVE and MTE.
 pub const FEATURES: [u64; 2] = [0x2CB3_FFFB, 0x2180];
 /// The bytes that `dc zva` clears.

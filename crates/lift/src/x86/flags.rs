@@ -3,6 +3,7 @@
 //! Where the manuals leave a flag undefined, processors differ, and we clear it or give it the value
 //! that the nearest defined case would have.
 
+use exact::Env;
 use iced_x86::{ConditionCode, FlowControl, Instruction, Mnemonic};
 use ir::{Cond, Op, Slot, Type, UnaryOp, Value};
 
@@ -70,6 +71,12 @@ impl Lifter<'_> {
         let clear = self.constant(Type::Bool, false);
         FLAGS.into_iter().for_each(|flag| self.set(flag, clear));
         given.iter().for_each(|&(flag, value)| self.set(flag, value));
+    }
+
+    /// Sets the flags as `comiss` and `fcomi` do: a NaN sets all three.
+    pub fn set_float_flags(&self, env: Env, a: Value, b: Value) {
+        let tables = [(CF, [1, 0, 0, 1]), (ZF, [0, 1, 0, 1]), (PF, [0, 0, 0, 1])];
+        self.set_flags(&tables.map(|(flag, table)| (flag, self.order(Type::Bool, env, a, b, table))));
     }
 
     /// `a + b`, setting every flag but the carry.

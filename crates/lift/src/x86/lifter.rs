@@ -235,6 +235,16 @@ impl<'a> Lifter<'a> {
         self.trap_if(self.ne(self.and(self.address(), bytes - 1), 0), Trap::Misaligned);
     }
 
+    /// The type of each of the `count` values that the instruction pushes or pops.
+    pub fn stack_type(&self, count: usize) -> Type {
+        integer(self.insn.stack_pointer_increment().unsigned_abs() as usize / count)
+    }
+
+    /// How many xmm registers the code can name.
+    pub fn vector_count(&self) -> usize {
+        if self.word == Type::I64 { 16 } else { 8 }
+    }
+
     pub fn push(&self, value: Value) {
         self.move_stack(-(self.ty(value).bytes() as i64));
         self.store(self.get(SP), value);

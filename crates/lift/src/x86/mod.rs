@@ -57,11 +57,6 @@ impl X86 {
         X86 { width, processor, slots: registers::table(width) }
     }
 
-    /// The width of registers and addresses.
-    pub fn width(&self) -> Width {
-        self.width
-    }
-
     /// The text and length of the instruction that `code` starts with, if it starts with one.
     pub fn disassemble(&self, address: u64, code: &[u8]) -> Option<(String, usize)> {
         let instruction = Some(self.decoder(address, code).decode()).filter(|it| !it.is_invalid())?;

@@ -42,6 +42,10 @@ impl Mode {
     pub(super) const X87_PENDING: u32 = 43;
     /// The position of [`Mode::downward`].
     pub(super) const DOWNWARD: u32 = 44;
+    const REPEATING: u32 = 45;
+    const TRACK_STATUS: u32 = 46;
+    const AL_UNCOMPUTED: u32 = 47;
+    const TRACK_MXCSR: u32 = 48;
     /// The position of [`Mode::is_inexact`].
     pub(super) const IS_INEXACT: u32 = 49;
 
@@ -74,10 +78,10 @@ impl From<Mode> for ir::Mode {
                 | u64::from(mode.x87_top & 7) << Mode::X87_TOP
                 | u64::from(mode.x87_pending) << Mode::X87_PENDING
                 | u64::from(mode.downward) << Mode::DOWNWARD
-                | u64::from(mode.repeating) << 45
-                | u64::from(mode.track_status) << 46
-                | u64::from(mode.al_uncomputed) << 47
-                | u64::from(mode.track_mxcsr) << 48
+                | u64::from(mode.repeating) << Mode::REPEATING
+                | u64::from(mode.track_status) << Mode::TRACK_STATUS
+                | u64::from(mode.al_uncomputed) << Mode::AL_UNCOMPUTED
+                | u64::from(mode.track_mxcsr) << Mode::TRACK_MXCSR
                 | u64::from(mode.is_inexact) << Mode::IS_INEXACT,
         )
     }
@@ -94,10 +98,10 @@ impl From<ir::Mode> for Mode {
             x87_top: (bits >> Mode::X87_TOP) as u8 & 7,
             x87_pending: bit(Mode::X87_PENDING),
             downward: bit(Mode::DOWNWARD),
-            repeating: bit(45),
-            track_status: bit(46),
-            al_uncomputed: bit(47),
-            track_mxcsr: bit(48),
+            repeating: bit(Mode::REPEATING),
+            track_status: bit(Mode::TRACK_STATUS),
+            al_uncomputed: bit(Mode::AL_UNCOMPUTED),
+            track_mxcsr: bit(Mode::TRACK_MXCSR),
             is_inexact: bit(Mode::IS_INEXACT),
         }
     }

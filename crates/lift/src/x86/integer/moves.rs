@@ -3,7 +3,6 @@
 use iced_x86::{Mnemonic::*, Register};
 use ir::{LiftError, Trap, Type, UnaryOp, Value};
 
-use crate::x86::lifter::integer;
 use crate::x86::registers::{AX, BP, CF, DX, IDLE_FLAGS, SP, gpr};
 use crate::x86::{Lifted, Lifter, Mode};
 
@@ -51,12 +50,12 @@ pub(super) fn lift(l: &Lifter) -> Lifted {
         // A memory destination is addressed with the stack pointer already moved.
         Pop if general(0) => l.write(0, l.pop(l.operand_type(0))),
         Pusha | Pushad => {
-            let values: [Value; 8] = std::array::from_fn(|n| l.read_gpr(gpr(n), stack_type(l, 8)));
+            let values: [Value; 8] = std::array::from_fn(|n| l.read_gpr(gpr(n), l.stack_type(8)));
             values.into_iter().for_each(|value| l.push(value));
         }
         Popa | Popad => {
             for slot in (0..8).rev().map(gpr) {
-                let value = l.pop(stack_type(l, 8));
+                let value = l.pop(l.stack_type(8));
                 if slot != SP {
                     l.write_gpr(slot, value);
                 }
@@ -73,7 +72,7 @@ pub(super) fn lift(l: &Lifter) -> Lifted {
         Pushf | Pushfd | Pushfq => {
             let fixed = 1 << INTERRUPT_FLAG | u32::from(l.mode().downward) << DIRECTION_FLAG;
             let flags = l.or(l.or(l.pack_flags(Type::I32), l.get(IDLE_FLAGS)), fixed);
-            l.push(l.resize(stack_type(l, 1), flags));
+            l.push(l.resize(l.stack_type(1), flags));
         }
         Popf | Popfd | Popfq => popf(l),
         Clc => l.set(CF, false),
@@ -84,11 +83,6 @@ pub(super) fn lift(l: &Lifter) -> Lifted {
         _ => return Err(LiftError::Unsupported),
     }
     Ok(())
-}
-
-/// The type of each of the `count` values that the instruction pushes or pops.
-fn stack_type(l: &Lifter, count: usize) -> Type {
-    integer(l.insn.stack_pointer_increment().unsigned_abs() as usize / count)
 }
 
 /// ENTER: a nested procedure also copies the frame pointers of those around it.
@@ -110,7 +104,7 @@ fn enter(l: &Lifter) {
 
 /// POPF: user code cannot change the interrupt flag, and single-stepping is not emulated.
 fn popf(l: &Lifter) {
-    let popped = l.pop(stack_type(l, 1));
+    let popped = l.pop(l.stack_type(1));
     let flags = l.resize(Type::I32, popped);
     l.trap_if(l.bit(flags, TRAP_FLAG), Trap::Unsupported);
     l.unpack_flags(flags);

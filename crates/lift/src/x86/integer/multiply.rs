@@ -1,5 +1,6 @@
 //! Multiplication and division.
 
+use exact::integer::{div, idiv};
 use iced_x86::{Mnemonic::*, Register};
 use ir::{BinaryOp, Cond, Intrinsic, LiftError, Op, Trap, Type, Value};
 
@@ -99,10 +100,6 @@ static WIDE_QUOTIENT_OVERFLOWS: Intrinsic =
 
 /// A 128-bit number divided by a 64-bit one, if the quotient fits in 64 bits.
 fn wide_quotient([high, low, divisor, signed]: [u128; 4]) -> Option<u64> {
-    let dividend = high << 64 | low;
-    if signed != 0 {
-        i64::try_from((dividend as i128).checked_div((divisor as i64).into())?).ok().map(i64::cast_unsigned)
-    } else {
-        u64::try_from(dividend.checked_div(divisor)?).ok()
-    }
+    let divide = if signed != 0 { idiv } else { div };
+    divide(high as u64, low as u64, divisor as u64).ok().map(|(quotient, _)| quotient)
 }

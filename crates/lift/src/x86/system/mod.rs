@@ -6,7 +6,6 @@ use exact::Vendor;
 use iced_x86::{Mnemonic::*, Register};
 use ir::{Intrinsic, LiftError, Trap, Type, Value};
 
-use super::lifter::integer;
 use super::registers::{AX, BX, CX, DX, FS_BASE, GS_BASE, TIME_STAMP};
 use super::x87::COMPONENTS;
 use super::{Cpu, Lifted, Lifter, Processor, Reliance};
@@ -21,7 +20,6 @@ const DATA_SELECTOR: u16 = 0x2B;
 pub(super) fn lift(l: &Lifter) -> Lifted {
     let (first, second) = (l.insn.op0_register(), l.insn.op1_register());
     let is_flat = matches!(first, Register::DS | Register::ES | Register::SS);
-    let stack_type = || integer(l.insn.stack_pointer_increment().unsigned_abs() as usize);
     match l.insn.mnemonic() {
         Cpuid => identify(l),
         Xgetbv if l.processor.cpu < Cpu::SandyBridge => l.trap(Trap::Illegal),
@@ -38,9 +36,9 @@ pub(super) fn lift(l: &Lifter) -> Lifted {
         Rdfsbase => l.write(0, l.resize(l.operand_type(0), l.get(FS_BASE))),
         Rdgsbase => l.write(0, l.resize(l.operand_type(0), l.get(GS_BASE))),
         Mov if second.is_segment_register() => l.write(0, l.constant(l.operand_type(0), selector(l, second))),
-        Push if first.is_segment_register() => l.push(l.constant(stack_type(), selector(l, first))),
+        Push if first.is_segment_register() => l.push(l.constant(l.stack_type(1), selector(l, first))),
         Mov if is_flat => reload_selector(l, l.read(1)),
-        Pop if is_flat => reload_selector(l, l.pop(stack_type())),
+        Pop if is_flat => reload_selector(l, l.pop(l.stack_type(1))),
         _ => return Err(LiftError::Unsupported),
     }
     Ok(())

@@ -9,7 +9,6 @@ use super::Vector;
 use super::mxcsr::Floats;
 use super::operands::{lane_of, lane_type};
 use crate::x86::Lifted;
-use crate::x86::registers::{CF, PF, ZF};
 
 pub(super) fn lift(v: &Vector) -> Lifted {
     let floats = Floats::new(v);
@@ -65,7 +64,6 @@ fn predicate(code: usize) -> FloatKind {
     FloatKind::Compare { holds, signalling: less != bit(4) }
 }
 
-/// COMISS: a NaN sets all three flags.
 fn compare_into_flags(v: &Vector, floats: &Floats, signalling: bool) {
     let [a, b] = [0, 1].map(|n| v.scalar(n, v.format()));
     if floats.has_status() {
@@ -73,8 +71,7 @@ fn compare_into_flags(v: &Vector, floats: &Floats, signalling: bool) {
         floats.convert(kind, v.format(), Type::Bool, &[a, b]);
     }
     floats.report();
-    let tables = [(CF, [1, 0, 0, 1]), (ZF, [0, 1, 0, 1]), (PF, [0, 0, 0, 1])];
-    v.set_flags(&tables.map(|(flag, table)| (flag, v.order(Type::Bool, floats.env, a, b, table))));
+    v.set_float_flags(floats.env, a, b);
 }
 
 /// HADDPS: the lower of two neighbours is the first operand, so its NaN wins.

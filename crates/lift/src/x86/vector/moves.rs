@@ -51,7 +51,7 @@ pub(super) fn lift(v: &Vector) -> Lifted {
         }
 
         Vzeroupper | Vzeroall => {
-            for n in 0..if v.word == Type::I64 { 16 } else { 8 } {
+            for n in 0..v.vector_count() {
                 v.set(ymm_high(n), 0);
                 if v.insn.mnemonic() == Vzeroall {
                     v.set(xmm(n), 0);

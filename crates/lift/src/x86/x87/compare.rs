@@ -6,7 +6,7 @@ use ir::{FloatKind, Type, Value};
 use super::status::{C0, C2, C3};
 use super::unit::EARLY;
 use super::{Handler, Step, Unit};
-use crate::x86::registers::{CF, PF, X87_CODES, ZF};
+use crate::x86::registers::X87_CODES;
 
 pub(super) fn handler(mnemonic: Mnemonic) -> Option<Handler> {
     Some(match mnemonic {
@@ -40,6 +40,5 @@ fn to_codes(x: &Unit, a: Value, b: Value) {
 }
 
 fn to_flags(x: &Unit, a: Value, b: Value) {
-    let tables = [(CF, [1, 0, 0, 1]), (ZF, [0, 1, 0, 1]), (PF, [0, 0, 0, 1])];
-    x.set_flags(&tables.map(|(flag, table)| (flag, x.order(Type::Bool, x.env, a, b, table))));
+    x.set_float_flags(x.env, a, b);
 }

@@ -54,7 +54,7 @@ pub(super) fn fxsave(l: &Lifter) {
 pub(super) fn fxrstor(l: &Lifter) {
     l.require_alignment(16);
     let mxcsr = install_mxcsr(l, l.load(Type::I32, field(l, MXCSR_OFFSET)), l.constant(Type::Bool, true));
-    (0..vector_count(l)).for_each(|n| l.set(xmm(n), l.load(Type::V128, field(l, XMM_OFFSET + 16 * n))));
+    (0..l.vector_count()).for_each(|n| l.set(xmm(n), l.load(Type::V128, field(l, XMM_OFFSET + 16 * n))));
     load_x87(l).install(l, &[mxcsr]);
 }
 
@@ -101,7 +101,7 @@ pub(super) fn xrstor(l: &Lifter) {
     let mxcsr = install_mxcsr(l, mxcsr, l.or(sse, l.and(avx, l.not(compact))));
 
     let (lower, upper) = (field(l, XMM_OFFSET), ymm_base(l, l.and(avx, has_avx)));
-    for n in 0..vector_count(l) {
+    for n in 0..l.vector_count() {
         for (slot, base, wanted, present) in
             [(xmm(n), lower, sse, has_sse), (ymm_high(n), upper, avx, has_avx)]
         {
@@ -140,12 +140,8 @@ fn ymm_base(l: &Lifter, used: Value) -> Value {
     l.select(used, field(l, YMM_OFFSET), field(l, XMM_OFFSET))
 }
 
-fn vector_count(l: &Lifter) -> usize {
-    if l.word == Type::I64 { 16 } else { 8 }
-}
-
 fn vector_fields(l: &Lifter, offset: usize, slot: fn(usize) -> Slot) -> Fields {
-    (0..vector_count(l)).map(|n| (offset + 16 * n, l.get(slot(n)))).collect()
+    (0..l.vector_count()).map(|n| (offset + 16 * n, l.get(slot(n)))).collect()
 }
 
 /// The type of the last instruction's address in the image.
