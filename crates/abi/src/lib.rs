@@ -28,7 +28,7 @@ pub use convention::{
 };
 pub use declarations::{Declarations, Hints, Skipped};
 pub use error::{Error, Problem, Span};
-pub use library::{Container, Contents, Heap, Library, TEXT_CAPACITY, Unreadable, VECTOR_CAPACITY};
+pub use library::{Container, Contents, Heap, Library, TEXT_CAPACITY, Unreadable, VECTOR_CAPACITY, in_std};
 pub use prototype::{Method, Prototype, Role};
 pub use target::{Arch, Platform, Target, TargetError};
 pub use types::{

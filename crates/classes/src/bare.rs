@@ -25,14 +25,18 @@ pub(crate) fn read(memory: &Memory, found: &mut Classes) {
     }
 }
 
+/// The addresses that some code stores in memory, as a constructor does that of a vtable.
+fn stored_addresses(memory: &Memory) -> FxHashSet<u64> {
+    memory.references.iter().filter(|it| it.is_stored).map(|it| it.target).collect()
+}
+
 fn nameless(address: u64) -> Class {
     Class::new(format!("class_{address:08x}"), Evidence::Code, None)
 }
 
-/// A vtable is a run of functions whose address some code stores in memory, as a constructor does.
+/// A vtable is a run of functions whose address is stored.
 fn read_msvc(memory: &Memory, found: &mut Classes, cells: impl Iterator<Item = u64>) {
-    let stored: FxHashSet<u64> =
-        memory.references.iter().filter(|it| it.is_stored).map(|it| it.target).collect();
+    let stored = stored_addresses(memory);
     let mut named: FxHashMap<String, usize> = FxHashMap::default();
     for address in cells.filter(|&cell| memory.is_start(cell)) {
         // The linker merges vtables that hold the same functions.
@@ -89,8 +93,7 @@ fn find_offsets(memory: &Memory, found: &mut Classes, classes: impl Iterator<Ite
 
 /// A vtable is a run of functions after an offset to the top and a zero in place of the RTTI.
 fn read_itanium(memory: &Memory, found: &mut Classes, cells: impl Iterator<Item = u64>) {
-    let stored: FxHashSet<u64> =
-        memory.references.iter().filter(|it| it.is_stored).map(|it| it.target).collect();
+    let stored = stored_addresses(memory);
     let is_number = |cell: u64| matches!(memory.read(cell), Some(Word::Number(it)) if it.unsigned_abs() < MAX_OFFSET as u64);
     // The class of the previous vtable, and the address after that.
     let (mut open, mut end) = (None, 0);

@@ -2,13 +2,13 @@
 
 use super::homogeneous::Element;
 use super::{Piece, Return};
-use crate::{FloatFormat, Kind, Scalar, Type};
+use crate::{Kind, Type};
 
 pub(super) const VECTORS: u8 = 6;
 
 /// Whether it takes one vector register by itself.
 pub(super) fn is_vector(ty: &Type) -> bool {
-    matches!(ty.kind(), Kind::Vector(..) | Kind::Scalar(Scalar::Float(FloatFormat::F32 | FloatFormat::F64)))
+    matches!(ty.kind(), Kind::Vector(..)) || ty.is_single_or_double()
 }
 
 fn element(ty: &Type) -> Option<Element> {

@@ -1,16 +1,12 @@
 //! Windows x64: four positions, each a general or a vector register, and then the stack.
 
 use super::{Call, Convention, Operand, Passing, Piece, Place, Plan, Register, Return, vectorcall};
-use crate::{FloatFormat, Kind, Scalar, Type};
+use crate::{Kind, Type};
 
 const GENERAL: [Register; 4] = [Register::CX, Register::DX, Register::General(8), Register::General(9)];
 
 fn fits_register(ty: &Type) -> bool {
     matches!(ty.size(), 1 | 2 | 4 | 8)
-}
-
-fn is_float(ty: &Type) -> bool {
-    matches!(ty.as_scalar(), Some(Scalar::Float(FloatFormat::F32 | FloatFormat::F64)))
 }
 
 /// `None` for a result in memory.
@@ -20,7 +16,7 @@ fn result(call: &Call) -> Option<Return> {
     match ty.kind() {
         Kind::Void => Some(Return::Void),
         Kind::Record(_) if call.is_msvc_method => None,
-        _ if is_float(ty) || is_wide => Some(Return::register(ty, Register::Vector(0))),
+        _ if ty.is_single_or_double() || is_wide => Some(Return::register(ty, Register::Vector(0))),
         _ => fits_register(ty).then(|| Return::register(ty, Register::AX)),
     }
 }
@@ -65,7 +61,7 @@ pub(super) fn plan(call: &Call, convention: Convention) -> Plan {
         };
         plan.arguments.push(if !fits_register(ty) || (is_vectorcall && vectorcall::is_aggregate(ty)) {
             Passing::Reference(place)
-        } else if is_float(ty) && position < GENERAL.len() {
+        } else if ty.is_single_or_double() && position < GENERAL.len() {
             // A variadic callee spills the general registers without knowing what they hold.
             let copy = call.signature.variadic.then(|| Piece::whole(ty, place));
             Passing::Direct(

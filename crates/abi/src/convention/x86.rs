@@ -1,7 +1,7 @@
 //! The 32-bit conventions, as MSVC and GCC have them.
 
 use super::{Call, Convention, Operand, Passing, Piece, Place, Plan, Register, Return, vectorcall};
-use crate::{FloatFormat, Kind, Platform, Scalar, Type};
+use crate::{Kind, Platform, Scalar, Type};
 
 const VECTORS: u8 = 3;
 pub(super) const SAVED: [Register; 4] = [Register::BX, Register::BP, Register::SI, Register::DI];
@@ -14,8 +14,7 @@ pub(super) fn is_word(ty: &Type) -> bool {
 
 /// Whether `sseregparm` moves it to a vector register.
 fn is_sse_float(call: &Call, ty: &Type) -> bool {
-    call.signature.custom.modifiers.sseregparm
-        && matches!(ty.as_scalar(), Some(Scalar::Float(FloatFormat::F32 | FloatFormat::F64)))
+    call.signature.custom.modifiers.sseregparm && ty.is_single_or_double()
 }
 
 /// Windows returns a structure in registers only if it and each of its parts has a register's size.

@@ -87,6 +87,17 @@ impl FromStr for Library {
     }
 }
 
+/// What follows `std::`, and the inline namespace in which a library keeps its version.
+pub fn in_std(name: &str) -> Option<&str> {
+    let rest = name.strip_prefix("std::")?;
+    Some(
+        ["__cxx11::", "__1::", "__ndk1::"]
+            .iter()
+            .find_map(|inline| rest.strip_prefix(inline))
+            .unwrap_or(rest),
+    )
+}
+
 /// A `std::basic_string` or a `std::vector`.
 #[derive(Clone, Debug)]
 pub struct Container {

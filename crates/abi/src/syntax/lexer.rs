@@ -65,9 +65,14 @@ pub(super) fn tokens(text: &str, is_forgiving: bool) -> Parsed<Vec<Token<'_>>> {
         tokens.extend(class.map(|class| Token { class, text: &rest[..length], span }));
         start = span.end;
     }
+    Ok(ended(tokens))
+}
+
+/// Adds the token of class `End`, which the parser never goes past.
+pub(super) fn ended(mut tokens: Vec<Token<'_>>) -> Vec<Token<'_>> {
     let end = tokens.last().map_or(0, |token| token.span.end);
     tokens.push(Token { class: Class::End, text: "", span: Span { start: end, end } });
-    Ok(tokens)
+    tokens
 }
 
 fn in_name(c: char) -> bool {

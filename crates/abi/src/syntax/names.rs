@@ -4,7 +4,7 @@ use super::builtins::builtin;
 use super::declaration::TAG_KEYWORDS;
 use super::{Class, Parser, Token};
 use crate::error::Parsed;
-use crate::{Container, Kind, Problem, Register, Scalar, Type};
+use crate::{Container, Kind, Problem, Register, Scalar, Type, in_std};
 
 /// Cuts a qualified name at its last `::` outside brackets.
 pub(crate) fn split(name: &str) -> (&str, &str) {
@@ -29,17 +29,6 @@ pub(super) fn is_operator(name: &str) -> bool {
 /// A name without its template arguments.
 pub(super) fn stem(name: &str) -> &str {
     name.split('<').next().unwrap_or(name)
-}
-
-/// What follows `std::`, and the inline namespace in which a library keeps its version.
-fn in_std(name: &str) -> Option<&str> {
-    let rest = name.strip_prefix("std::")?;
-    Some(
-        ["__cxx11::", "__1::", "__ndk1::"]
-            .iter()
-            .find_map(|inline| rest.strip_prefix(inline))
-            .unwrap_or(rest),
-    )
 }
 
 /// Tokens as one name, spaced as demanglers space them.

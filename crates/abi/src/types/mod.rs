@@ -286,6 +286,11 @@ impl Type {
         .within_limits()
     }
 
+    /// Whether it has the format of a `float` or a `double`.
+    pub(crate) fn is_single_or_double(&self) -> bool {
+        matches!(self.as_scalar(), Some(Scalar::Float(FloatFormat::F32 | FloatFormat::F64)))
+    }
+
     pub(crate) fn required_align(&self) -> usize {
         self.required_align
     }

@@ -254,9 +254,7 @@ impl Writer<'_> {
 
     /// A standard string or vector, if prototypes know it at that size.
     fn library_type(&mut self, record: &Record, place: Place) -> Option<Written> {
-        let name = record.name.strip_prefix("std::")?;
-        let name =
-            ["__cxx11::", "__1::", "__ndk1::"].iter().find_map(|it| name.strip_prefix(it)).unwrap_or(name);
+        let name = abi::in_std(&record.name)?;
         let place = Place { is_pointee: false, ..place };
         let text = match name.split_once(',').filter(|(_, rest)| rest.contains("::allocator<"))?.0 {
             "basic_string<char" => "std::string".into(),

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use super::declaration::TAG_KEYWORDS;
 use super::{Class, Parser, Token, lexer};
 use crate::error::Located;
-use crate::{Declarations, Problem, Skipped, Span};
+use crate::{Declarations, Problem, Skipped};
 
 /// How often declarations are tried again, since the types that they need may stand further down.
 const PASSES: usize = 8;
@@ -76,7 +76,7 @@ impl<'a> Parser<'a> {
 
     /// Makes a macro a constant for arguments, if its body is a number.
     fn define_constant(&mut self, name: &str, body: Vec<Token<'a>>) {
-        (self.tokens, self.at) = (ended(body), 0);
+        (self.tokens, self.at) = (lexer::ended(body), 0);
         if let Some(value) = self.expression().ok().filter(|_| self.peek().class == Class::End) {
             self.scope.to_mut().constants.insert(name.into(), value);
         }
@@ -115,10 +115,4 @@ fn declared_name<'a>(tokens: &[Token<'a>]) -> Option<&'a str> {
         depth == 0 && token.class == Class::Name && token.text != "const" && !token.text.starts_with("__attr")
     });
     outside.fold(None, |_, token| Some(token.text))
-}
-
-fn ended(mut tokens: Vec<Token<'_>>) -> Vec<Token<'_>> {
-    let end = tokens.last().map_or(0, |token| token.span.end);
-    tokens.push(Token { class: Class::End, text: "", span: Span { start: end, end } });
-    tokens
 }

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use super::ended;
 use crate::error::{Located, Parsed};
+use crate::syntax::lexer::ended;
 use crate::syntax::{Class, Parser, Token, lexer};
 use crate::{Arch, Declarations, MAX_DEPTH, Platform, Problem, Span, Target};
 
