@@ -100,6 +100,6 @@ static WIDE_QUOTIENT_OVERFLOWS: Intrinsic =
 
 /// A 128-bit number divided by a 64-bit one, if the quotient fits in 64 bits.
 fn wide_quotient([high, low, divisor, signed]: [u128; 4]) -> Option<u64> {
-    let divide = if signed != 0 { idiv } else { div };
-    divide(high as u64, low as u64, divisor as u64).ok().map(|(quotient, _)| quotient)
+    let [high, low, divisor] = [high, low, divisor].map(|part| part as u64);
+    Some(if signed != 0 { idiv(high, low, divisor) } else { div(high, low, divisor) }.ok()?.0)
 }
