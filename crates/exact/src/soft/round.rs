@@ -123,11 +123,3 @@ impl Env {
         (result, flags | exception.when(flags.contains(Flags::INEXACT)))
     }
 }
-
-#[test]
-fn both_roundings_to_nearest_overflow_to_infinity() {
-    for rounding in [Rounding::NearestEven, Rounding::NearestAway] {
-        let (env, most) = (Env::from_fpcr(0).with_rounding(rounding), crate::F32::from(f32::MAX));
-        assert_eq!(env.add(most, most), (f32::INFINITY.into(), Flags::OVERFLOW | Flags::INEXACT));
-    }
-}

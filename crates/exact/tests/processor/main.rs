@@ -21,3 +21,12 @@ fn for_cases<Mode: Copy>(modes: impl Iterator<Item = Mode>, mut case: impl FnMut
         (0..count).for_each(|_| case(mode, &mut rng));
     }
 }
+
+#[test]
+fn both_roundings_to_nearest_overflow_to_infinity() {
+    use samebits_exact::{Env, F32, Flags, Rounding};
+    for rounding in [Rounding::NearestEven, Rounding::NearestAway] {
+        let (env, most) = (Env::from_fpcr(0).with_rounding(rounding), F32::from(f32::MAX));
+        assert_eq!(env.add(most, most), (F32::from(f32::INFINITY), Flags::OVERFLOW | Flags::INEXACT));
+    }
+}
