@@ -10,6 +10,8 @@
 //! | `python` | `python/tests/test_manual.py` runs it |
 //! | `rust`, in a crate's readme | It is a doctest |
 //! | `text picture` | It is no example |
+//!
+//! In a crate's readme, a mark with `=` stands in brackets, which rustdoc takes for a comment.
 
 use std::fs;
 use std::io::Write;
@@ -32,7 +34,7 @@ struct Block<'a> {
 
 impl Block<'_> {
     fn mark(&self, name: &str) -> Option<&str> {
-        self.marks.iter().find_map(|mark| mark.strip_prefix(name)?.strip_prefix('='))
+        self.marks.iter().find_map(|mark| mark.trim_matches(['(', ')']).strip_prefix(name)?.strip_prefix('='))
     }
 
     fn is_command(&self) -> bool {
