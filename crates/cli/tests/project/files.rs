@@ -102,3 +102,15 @@ fn other_commands_take_the_binarys_settings() {
     assert_eq!(call(&["--no-project"]).status, 2);
     assert!(folder.run("info x64 spawn").text.contains("spawn"));
 }
+
+#[test]
+fn a_path_without_end_is_refused() {
+    let project = format!(
+        "binaries.game.path = '{}'\n[checks.c]\nfunction = 'struct N {{ struct N *n; }}; int tile_of(int p)'\n\
+         objects.o = 'struct N'\noutputs.x = 'o{}'",
+        slashed(&sample("game-x64.dll")),
+        ".n".repeat(300_000)
+    );
+    let run = Folder::new(project).run("check");
+    assert!(run.status == 2 && run.errors.contains("more than 256 members"), "{:.300}", run.errors);
+}

@@ -5,6 +5,9 @@ use abi::{Declarations, Kind, Type};
 use super::place::Expression;
 use super::text::is_name_character;
 
+/// The most members and elements in a path. Each pointer on the way nests its address one deeper.
+const STEP_LIMIT: usize = 256;
+
 /// An object that places can name, or a part of one.
 #[derive(Clone, Debug)]
 pub(crate) struct Located {
@@ -19,7 +22,7 @@ impl Located {
         mut text: &'a str,
         scope: &Declarations,
     ) -> Result<(Located, &'a str), String> {
-        loop {
+        for _ in 0..=STEP_LIMIT {
             if let Some(rest) = text.strip_prefix('.').or(text.strip_prefix("->")) {
                 let name;
                 (name, text) = rest.split_at(rest.find(|c| !is_name_character(c)).unwrap_or(rest.len()));
@@ -31,6 +34,7 @@ impl Located {
                 return Ok((self, text));
             }
         }
+        Err(format!("it follows more than {STEP_LIMIT} members and elements"))
     }
 
     fn pointee(self, scope: &Declarations) -> Located {
