@@ -38,6 +38,15 @@ impl<'a, 'b> Context<'a, 'b> {
         }
     }
 
+    /// Refuses a variable that no call could use. The heap and the room for arguments are mapped as a call needs them.
+    pub(super) fn require_mapped(&mut self, variable: &Variable) -> Result<(), Error> {
+        let space = &self.guest.process.space;
+        let mut addresses = variable.fixed_addresses();
+        addresses.retain(|address| !space.heap.contains(address) && !space.arguments.contains(address));
+        let peeked = addresses.into_iter().try_for_each(|it| self.guest.machine.memory.peek(it, &mut [0]));
+        peeked.map_err(|fault| self.failed(format!("cannot bind {:?}", variable.name), fault.into()))
+    }
+
     /// The value at `PLACE: TYPE`.
     pub fn get(&mut self, text: &str) -> Result<Typed, Error> {
         self.load(&self.variable(text)?)

@@ -30,6 +30,20 @@ impl Expression {
         }
     }
 
+    /// The addresses that `size` bytes here begin and end at, or those of the pointers that lead here, as far as
+    /// they are the same in every call.
+    fn fixed_ends(&self, size: u64) -> Vec<u64> {
+        match self {
+            Expression::Constant(address) => vec![*address, address.wrapping_add(size.saturating_sub(1))],
+            Expression::Register(_) => Vec::new(),
+            Expression::Load(address) => address.fixed_ends(1),
+            Expression::Sum(terms) => {
+                let loads = terms.iter().filter(|(term, _)| !matches!(term, Expression::Constant(_)));
+                loads.flat_map(|(term, _)| term.fixed_ends(1)).collect()
+            }
+        }
+    }
+
     fn uses_registers(&self) -> bool {
         match self {
             Expression::Constant(_) => false,
@@ -103,6 +117,14 @@ impl Variable {
 
     pub(crate) fn register(&self) -> Option<Register> {
         if let Place::Register(part) = self.place { Some(part.register) } else { None }
+    }
+
+    /// Addresses that every use of it touches.
+    pub(super) fn fixed_addresses(&self) -> Vec<u64> {
+        match &self.place {
+            Place::Register(_) => Vec::new(),
+            Place::Memory(address) => address.fixed_ends(self.ty.size() as u64),
+        }
     }
 
     /// Whether it exists only during a call, as a register or a slot of the stack does.

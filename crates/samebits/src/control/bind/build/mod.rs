@@ -185,6 +185,10 @@ impl Builder<'_> {
     }
 
     fn variables(&mut self, text: &str) -> Result<Vec<Variable>, Error> {
-        self.session.with(|context| context.each(text)?.iter().map(|it| context.variable(it)).collect())
+        self.session.with(|context| {
+            let variables: Vec<_> =
+                context.each(text)?.iter().map(|it| context.variable(it)).collect::<Result<_, _>>()?;
+            variables.iter().try_for_each(|it| context.require_mapped(it)).map(|()| variables)
+        })
     }
 }
