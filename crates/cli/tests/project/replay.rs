@@ -160,3 +160,31 @@ fn a_project_is_checked_without_its_binaries_until_a_check_changes() {
         assert_eq!(replay(sample_project().replace(from, to))["failed"], failed, "{to}");
     }
 }
+
+#[test]
+fn a_changed_file_makes_a_recording_stale_and_an_absent_one_does_not() {
+    let folder = Folder::new(format!(
+        "port = '{}'\ntypes = 'game.h'\nbinaries.game.path = '{}'\n\
+         checks.tile_of = {{ function = 'tile_of', cases-from = 'cases.csv' }}",
+        slashed(&built("port")),
+        slashed(&sample("game-x64.dll"))
+    ));
+    let files = [("game.h", "int tile_of(int position);\n"), ("cases.csv", "position\n24\n")];
+    let write = |name, text: &str| std::fs::write(folder.path(name), text).unwrap();
+    files.iter().for_each(|&(name, text)| write(name, text));
+    assert_eq!(folder.run("check --record recordings").status, 0);
+    let replay = || folder.run("check --replay recordings");
+    for (name, text) in files {
+        write(name, &text.replace('\n', "\r\n"));
+        assert_eq!(replay().status, 0, "{name}");
+        write(name, &text.replace("(int", "(short").replace("24", "48"));
+        let run = replay();
+        assert!(
+            run.status == 2 && run.errors.contains(&format!("before {name:?} changed")),
+            "{}",
+            run.errors
+        );
+        std::fs::remove_file(folder.path(name)).unwrap();
+        assert_eq!(replay().status, 0, "{name}");
+    }
+}

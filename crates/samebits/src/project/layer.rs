@@ -39,7 +39,7 @@ pub(super) struct Layer {
 }
 
 impl Layer {
-    fn among<'a>(&'a self, keys: &'a [&str]) -> impl Iterator<Item = (&'static str, &'a Entry)> {
+    pub fn among<'a>(&'a self, keys: &'a [&str]) -> impl Iterator<Item = (&'static str, &'a Entry)> {
         self.entries.iter().filter(|it| keys.contains(&it.0)).map(|(key, entry)| (*key, entry))
     }
 

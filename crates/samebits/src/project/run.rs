@@ -14,6 +14,9 @@ use crate::{Error, Function};
 const INCIDENTAL: &[&str] =
     &["port", "command", "symbol", "path", "sha256", "binary", "engine", "lib", "pdb"];
 
+/// The keys that name files of text on which recorded results depend.
+const TEXT_FILES: &[&str] = &["types", "names", "cases-from"];
+
 /// A port to check in place of a project's own.
 #[derive(Clone, Copy, Debug)]
 pub enum Against<'a> {
@@ -111,13 +114,12 @@ impl Project {
             adjust(&mut settings);
             std::fs::create_dir_all(folder)
                 .map_err(|why| Error::File { path: folder.into(), why: why.to_string() })?;
-            let label = Label { symbol: self.symbol(check), check: Some(self.digest(check)) };
-            function.record_as(&recording(folder, check), label, &settings, progress)
+            function.record_as(&recording(folder, check), self.label(check), &settings, progress)
         })
     }
 
     /// Runs a check from its recording in `folder`, which needs no binary. One that was made from another
-    /// build, or before the check was changed, is refused.
+    /// build, or before the check or a file that it names was changed, is refused.
     pub fn replay<P: Port>(
         &self,
         check: &Check,
@@ -130,9 +132,19 @@ impl Project {
             let recording = Recording::open(recording(folder, check))?;
             let hash = self.binaries[check.position].one("sha256");
             hash.map_or(Ok(()), |it| it.blame(|| recording.require_binary(&it.text)))?;
-            recording.require_check(&self.digest(check))?;
+            recording.require_label(&self.label(check))?;
             recording.replay(&open()?, replay, progress)
         })
+    }
+
+    /// What ties a recording to its check. A file counts by its text, whatever its encoding and its line ends.
+    fn label<'a>(&'a self, check: &'a Check) -> Label<'a> {
+        let entries = self.layers(check).into_iter().flat_map(|layer| layer.among(TEXT_FILES));
+        let files = entries.filter_map(|(_, entry)| {
+            let text = names::sheet::read(&self.path(entry).ok()?).ok()?;
+            Some((entry.text.clone(), format!("{:x}", Sha256::digest(text))))
+        });
+        Label { symbol: self.symbol(check), check: Some(self.digest(check)), files: files.collect() }
     }
 
     /// It changes with anything that the file says of the check's cases and results.

@@ -57,6 +57,9 @@ pub enum RecordingError {
         "was not recorded from this check as the project has it now; record it again with `samebits check --record`"
     )]
     Stale,
+    /// A file that the project's check names is no longer the one that it was recorded with.
+    #[error("was recorded before {0:?} changed; record it again with `samebits check --record`")]
+    ChangedFile(String),
     /// It lacks the case that was asked for.
     #[error("holds no case {0}")]
     NoSuchCase(u64),

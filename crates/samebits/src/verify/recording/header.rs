@@ -29,6 +29,9 @@ pub(super) struct Header {
     pub binary: Provenance,
     /// The digest of a project's check.
     pub check: Option<String>,
+    /// The digests of the files that the check names, by their paths in the project.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub files: BTreeMap<String, String>,
     pub float_mode: BTreeMap<String, String>,
     pub tolerances: Tolerances,
     pub seed: u64,

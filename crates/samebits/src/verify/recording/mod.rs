@@ -88,11 +88,15 @@ impl Recording {
         }
     }
 
-    /// Refuses a recording of any check but the one with this digest.
-    pub(crate) fn require_check(&self, digest: &str) -> Result<(), Error> {
-        (self.header.check.as_deref() == Some(digest))
-            .then_some(())
-            .ok_or_else(|| self.refuse(RecordingError::Stale))
+    /// Refuses a recording that would get another label now. A file that is absent now does not count.
+    pub(crate) fn require_label(&self, Label { check, files, .. }: &Label) -> Result<(), Error> {
+        if self.header.check != *check {
+            return Err(self.refuse(RecordingError::Stale));
+        }
+        match files.iter().find(|(path, digest)| self.header.files.get(*path) != Some(*digest)) {
+            Some((path, _)) => Err(self.refuse(RecordingError::ChangedFile(path.clone()))),
+            None => Ok(()),
+        }
     }
 
     fn refuse(&self, cause: RecordingError) -> Error {

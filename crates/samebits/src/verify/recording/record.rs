@@ -1,5 +1,6 @@
 //! Writing a recording.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::ops::Range;
 use std::path::Path;
@@ -24,6 +25,8 @@ pub(crate) struct Label<'a> {
     pub symbol: &'a str,
     /// The digest of its check.
     pub check: Option<String>,
+    /// Those of the files that it names.
+    pub files: BTreeMap<String, String>,
 }
 
 /// Stands where a run has its port.
@@ -52,7 +55,8 @@ impl Function {
         settings: &Settings,
         progress: &(dyn Fn(u64, u64) + Sync),
     ) -> Result<Report, Error> {
-        self.record_as(path.as_ref(), Label { symbol: self.plain_name(), check: None }, settings, progress)
+        let label = Label { symbol: self.plain_name(), check: None, files: BTreeMap::new() };
+        self.record_as(path.as_ref(), label, settings, progress)
     }
 
     pub(crate) fn record_as(
@@ -129,6 +133,7 @@ fn header(
             sha256: crate::files::sha256(binary.path())?,
         },
         check: label.check,
+        files: label.files,
         float_mode: mode_words(binary.float_mode().0),
         tolerances: Tolerances { any_nan: settings.any_nan, ulps: settings.ulps, masks },
         seed: settings.seed,
