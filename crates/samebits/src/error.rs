@@ -45,7 +45,7 @@ pub enum Error {
         why: String,
     },
     /// Something in a project file is wrong.
-    #[error("{}:{line}: {cause}", path.as_deref().map_or("line".into(), |it| it.to_string_lossy().replace(char::is_control, " ")))]
+    #[error("{}:{line}: {cause}", path.as_deref().map_or("line".into(), |it| plain(&it.to_string_lossy())))]
     AtLine {
         /// The file, once it is known.
         path: Option<PathBuf>,
@@ -175,7 +175,8 @@ pub enum Error {
     },
 }
 
-fn plain(text: &str) -> String {
+/// A text that stays on its line, and cannot steer a terminal.
+pub(crate) fn plain(text: &str) -> String {
     text.replace(char::is_control, " ")
 }
 
@@ -187,6 +188,11 @@ impl Error {
     /// Fails if the work that began then has been interrupted.
     pub(crate) fn unless_interrupted(start: engine::Start) -> Result<(), Error> {
         if start.is_interrupted() { Err(Error::Interrupted) } else { Ok(()) }
+    }
+
+    /// For a call of a function with bindings.
+    pub(crate) fn has_bindings() -> Error {
+        Error::Object("a function with bindings can be verified, and not called".into())
     }
 
     /// Names a line, unless it names one already.

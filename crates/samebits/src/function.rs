@@ -131,7 +131,7 @@ impl Function {
         at: Option<u64>,
     ) -> Result<Option<Function>, Error> {
         let image = &binary.process().module.image;
-        let address = name.strip_prefix("0x").and_then(|hex| u64::from_str_radix(hex, 16).ok());
+        let address = crate::text::address_in_place_of_name(name);
         let exact = at.or(address).map_or_else(|| image.resolve(name), |at| image.resolve_address(at)).ok();
         let mut overloads = match exact.and_then(|found| Overload::of(found.symbol?)) {
             Some(overload) => vec![overload],
@@ -289,13 +289,19 @@ impl Binary {
 impl Function {
     /// The code from its address up to the instruction at `end`, which follows no convention on the way out.
     pub fn until(self, end: u64) -> Result<Function, Error> {
-        let module = self.binary.process().module_at(self.address).unwrap_or(&self.binary.process().module);
+        let module = self.module();
         let end = if module.span().contains(&end) {
             end
         } else {
             module.loaded(module.image.resolve_address(end)?.address)
         };
         Ok(Function { end: Some(end), ..self })
+    }
+
+    /// The module that holds it, or else the binary's own.
+    pub(crate) fn module(&self) -> &os::Module {
+        let process = self.binary.process();
+        process.module_at(self.address).unwrap_or(&process.module)
     }
 
     /// What its port defines, if it has [bindings](crate::Session::bind).
@@ -312,7 +318,7 @@ impl Function {
     /// Reads one initialiser for each parameter, in which `@name` is what a session or a symbol makes it.
     pub fn arguments(&self, texts: &[impl AsRef<str>]) -> Result<Vec<abi::Argument>, Error> {
         if self.binding.is_some() {
-            return Err(Error::Object("a function with bindings can be verified, and not called".into()));
+            return Err(Error::has_bindings());
         }
         let expand = |text: &str| self.binary.state().expand(self.binary.process(), text);
         let texts: Vec<String> = texts.iter().map(|text| expand(text.as_ref())).collect::<Result<_, _>>()?;

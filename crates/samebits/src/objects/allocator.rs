@@ -18,7 +18,7 @@ impl Allocator {
     pub fn of(binary: &Binary) -> Result<Allocator, Error> {
         let (process, module) = (binary.process(), &binary.process().module);
         if let Some(name) = &binary.options().allocator {
-            let address = name.strip_prefix("0x").and_then(|hex| u64::from_str_radix(hex, 16).ok());
+            let address = crate::text::address_in_place_of_name(name);
             let found =
                 address.map_or_else(|| module.image.resolve(name), |it| module.image.resolve_address(it))?;
             return Ok(Allocator(Some(module.loaded(found.address))));

@@ -18,7 +18,7 @@ pub struct Options {
     /// Whose layouts and conventions apply, in place of those that the file shows: `msvc`, `mingw`, `sysv`, `apple`.
     pub abi: Option<String>,
     /// C or C++ headers, whose types and prototypes every prototype can use.
-    pub types: Vec<std::path::PathBuf>,
+    pub types: Vec<PathBuf>,
     /// Half-known structures, which every prototype can use too.
     pub structures: Vec<Structure>,
     /// Whose strings and vectors it uses, in place of those that the file shows.

@@ -69,7 +69,7 @@ impl Structure {
             if from < to { format!("uint8_t {UNKNOWN}{from:x}[{}]; ", to - from) } else { String::new() }
         };
         for (offset, field) in fields {
-            let refuse = |why: String| ControlError::syntax(&field.text, why).at_line(field.line);
+            let refuse = |why: String| field.refuse(why);
             let declaration = field.text.trim_end_matches(';');
             let alone = scope
                 .parse_type(&format!("struct {{ {declaration}; }}"))

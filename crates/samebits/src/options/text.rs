@@ -17,6 +17,11 @@ pub fn address(text: &str) -> Result<u64, &'static str> {
     hexadecimal(text).ok_or("give an address in hexadecimal, such as 0x10081e70")
 }
 
+/// The address that a text is, where it could also be a name.
+pub(crate) fn address_in_place_of_name(text: &str) -> Option<u64> {
+    u64::from_str_radix(text.strip_prefix("0x")?, 16).ok()
+}
+
 /// Digits alone could be meant as decimal, so they need their `0x`.
 fn control_word<T: TryFrom<u64>>(text: &str) -> Option<T> {
     let is_decimal = text != "0" && text.bytes().all(|byte| byte.is_ascii_digit());

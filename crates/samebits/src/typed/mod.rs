@@ -51,9 +51,7 @@ impl Binary {
         match self.function(function) {
             Err(Error::NoTypes { .. } | Error::Untold { .. }) if !function.contains(['(', ':']) => {
                 let text = S::prototype(if function.starts_with("0x") { "f" } else { function });
-                crate::text::address(function)
-                    .ok()
-                    .filter(|_| function.starts_with("0x"))
+                crate::text::address_in_place_of_name(function)
                     .map_or_else(|| self.function(&text), |at| self.function_at(&text, at))
             }
             found => found,
@@ -107,9 +105,7 @@ impl<S: Signature> TypedFunction<S> {
 
     #[inline]
     fn caller(&mut self) -> Result<&mut (Caller, Layout), Error> {
-        self.caller
-            .as_mut()
-            .ok_or_else(|| Error::Object("a function with bindings can be verified, and not called".into()))
+        self.caller.as_mut().ok_or_else(Error::has_bindings)
     }
 }
 

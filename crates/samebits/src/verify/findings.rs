@@ -40,8 +40,7 @@ pub fn describe(report: &Report, repeat: &dyn Fn(&Input) -> String) -> String {
     sections.extend(report.causes.iter().map(|it| cause(report, it)));
     sections.extend(words::unexplained(report).map(|(title, advice)| format!("{title}\n  {advice}\n")));
     sections.extend(report.profile.iter().filter(|it| it.is_only_input).map(profile));
-    for kind in report.examples.chunk_by(|a, b| (a.port.is_ok(), a.nan_only) == (b.port.is_ok(), b.nan_only))
-    {
+    for kind in report.examples_by_kind() {
         let shown = if kind[0].nan_only && report.nan_only < report.mismatches { 1 } else { EXAMPLES };
         sections.extend(kind.iter().take(shown).map(|it| example(it, &repeat(&it.input))));
     }
@@ -96,7 +95,7 @@ fn cause(report: &Report, cause: &Explanation) -> String {
 }
 
 fn site_row(table: &mut Table, label: &str, site: &Site, note: &str) {
-    let text = site.instruction.as_ref().and_then(|it| it.text.as_deref()).unwrap_or_default();
+    let text = words::instruction(site);
     let place = site.symbol.as_ref().map(|symbol| format!("  ({symbol})")).unwrap_or_default();
     table.row([label, &format!("{:#x}  {text}{place}{note}", site.address)]);
 }

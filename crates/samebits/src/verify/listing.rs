@@ -129,21 +129,3 @@ impl Report {
         (unrun, entries)
     }
 }
-
-/// The code that a run reached.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Reach {
-    pub entry: u64,
-    pub end: Option<u64>,
-    /// By its address, each block's length and the mode that it was lifted in.
-    pub blocks: BTreeMap<u64, (u32, u64)>,
-    pub branches: BTreeMap<u64, [bool; 2]>,
-}
-
-impl Reach {
-    /// Blocks that overlap end together, unless one was cut for its length.
-    fn has_run(&self, address: u64) -> bool {
-        let mut near = self.blocks.range(..=address).rev().take(8);
-        near.any(|(start, &(length, _))| address - start < length.into())
-    }
-}

@@ -39,7 +39,7 @@ pub struct LooseField {
 impl LooseField {
     /// A line for the structure's table in a project file, with a type that fits the instruction.
     pub fn declaration(&self) -> String {
-        let text = self.site.instruction.as_ref().and_then(|it| it.text.as_deref()).unwrap_or_default();
+        let text = super::words::instruction(&self.site);
         let (mnemonic, operands) = text.split_once(' ').unwrap_or_default();
         let is_float = (mnemonic.starts_with('f') && !mnemonic.starts_with("fi"))
             || ((mnemonic.ends_with("ss") || mnemonic.ends_with("sd")) && !mnemonic.contains("si2"))
@@ -59,7 +59,7 @@ impl LooseField {
 pub(super) fn find(job: &Job, budget: u64) -> Result<(Vec<Touched>, Vec<LooseField>), Error> {
     let (binary, mut runner) = (&job.call.function.binary, job.call.runner()?);
     let process = binary.process();
-    let module = process.module_at(job.call.function.address).unwrap_or(&process.module);
+    let module = job.call.function.module();
     let objects = job.binding().map_or(&[][..], |it| &it.wiring.objects.all);
     watch_globals([module], &mut runner.machine);
     objects.iter().for_each(|it| runner.machine.memory.watch(it.bytes(), Watch::Note, true));

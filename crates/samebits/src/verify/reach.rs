@@ -1,14 +1,33 @@
 //! What a run did not reach, which is as far as a match goes.
 
+use std::collections::BTreeMap;
+
 use os::Site;
 
 use super::job::Job;
-use super::listing::Reach;
 use super::tally::Tally;
 use crate::Runner;
 
 /// The most branches that are listed.
 const LIST_LIMIT: usize = 200;
+
+/// The code that a run reached.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Reach {
+    pub entry: u64,
+    pub end: Option<u64>,
+    /// By its address, each block's length and the mode that it was lifted in.
+    pub blocks: BTreeMap<u64, (u32, u64)>,
+    pub branches: BTreeMap<u64, [bool; 2]>,
+}
+
+impl Reach {
+    /// Blocks that overlap end together, unless one was cut for its length.
+    pub fn has_run(&self, address: u64) -> bool {
+        let mut near = self.blocks.range(..=address).rev().take(8);
+        near.any(|(start, &(length, _))| address - start < length.into())
+    }
+}
 
 /// A branch that only ever went one way.
 #[derive(Clone, Debug)]
@@ -36,8 +55,7 @@ impl Coverage {
         let (branches, blocks) = (&tally.branches, tally.blocks.clone());
         let function = &job.call.function;
         let process = function.binary.process();
-        let span = process.module_at(function.address).unwrap_or(&process.module).span();
-        let own = branches.range(span);
+        let own = branches.range(function.module().span());
         let one_way = own.clone().filter(|(_, [taken, passed])| taken != passed).take(LIST_LIMIT);
         Coverage {
             reach: Reach { entry: function.address, end: function.end, blocks, branches: branches.clone() },

@@ -168,3 +168,10 @@ pub struct Report {
     /// What limits the verdict.
     pub warnings: Vec<String>,
 }
+
+impl Report {
+    /// The examples in runs: failures of the port, differences, and those of NaNs alone.
+    pub(super) fn examples_by_kind(&self) -> impl Iterator<Item = &[Example]> {
+        self.examples.chunk_by(|a, b| (a.port.is_ok(), a.nan_only) == (b.port.is_ok(), b.nan_only))
+    }
+}

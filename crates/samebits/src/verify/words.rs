@@ -91,6 +91,11 @@ pub fn unexplained(report: &Report) -> Option<(String, &'static str)> {
         .then(|| (format!("Unexplained: {about}{}", cases(report.unexplained)), advice))
 }
 
+/// The instruction at a site, or nothing if it cannot be decoded.
+pub(super) fn instruction(site: &os::Site) -> &str {
+    site.instruction.as_ref().and_then(|it| it.text.as_deref()).unwrap_or_default()
+}
+
 /// What a case is called.
 pub fn case(input: &Input) -> String {
     input.line.map_or_else(|| format!("case {}", input.case), |line| format!("the case on line {line}"))
@@ -114,7 +119,7 @@ pub fn fields(are_written: bool) -> &'static str {
 
 /// Where a field is, what touched it, and what to write for it.
 pub fn field(field: &LooseField) -> [String; 3] {
-    let instruction = field.site.instruction.as_ref().and_then(|it| it.text.as_deref()).unwrap_or_default();
+    let instruction = instruction(&field.site);
     let advice = match &field.place {
         Some(place) => format!("bind or set {place}"),
         None => format!("add to [structs.{}]: {}", field.structure, field.declaration()),

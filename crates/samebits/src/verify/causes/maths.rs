@@ -70,8 +70,7 @@ fn read(value: &Typed) -> f64 {
 
 /// The function's binary, with each maths function that its module imports or holds answered by the host.
 pub(super) fn replaced(function: &Function, same_format: bool) -> Result<Option<Binary>, Error> {
-    let process = function.binary.process();
-    let image = &process.module_at(function.address).unwrap_or(&process.module).image;
+    let image = &function.module().image;
     let imports = image
         .imports
         .iter()

@@ -84,8 +84,7 @@ fn experiment<'a>(
     let mut lab = Lab::new(job, &calls, &[&*working.mismatches, &working.matches].concat(), budget)?;
     let count = ((CHECK / lab.mean) as usize).max(WORKING[0]);
     *whole = whole.first(count, count);
-    let process = function.binary.process();
-    let own = process.module_at(function.address).unwrap_or(&process.module).span();
+    let own = function.module().span();
     let mut search = Search { lab: &mut lab, evidence: working, options: Vec::new(), own };
     let mut changes = Vec::new();
     for work in WORK {

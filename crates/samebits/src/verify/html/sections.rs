@@ -15,8 +15,7 @@ const ROWS: usize = 16;
 pub(super) fn all(report: &Report, index: usize) -> Markup {
     let unexplained = words::unexplained(report)
         .map(|(title, advice)| group("section.cause", [leaf("h3", title), leaf("p", advice)]));
-    let kinds = report.examples.chunk_by(|a, b| (a.port.is_ok(), a.nan_only) == (b.port.is_ok(), b.nan_only));
-    let examples = kinds.flat_map(|kind| kind.iter().take(EXAMPLES)).map(example);
+    let examples = report.examples_by_kind().flat_map(|kind| kind.iter().take(EXAMPLES)).map(example);
     let examples =
         (!report.examples.is_empty()).then(|| section("Examples", group("div.examples", examples)));
     let sections = [
@@ -60,7 +59,7 @@ fn advice(advice: &str) -> Markup {
 
 fn cause(report: &Report, cause: &Explanation, index: usize) -> Markup {
     let sites = cause.instructions.iter().take(ROWS).map(|site| {
-        let instruction = site.instruction.as_ref().and_then(|it| it.text.as_deref()).unwrap_or_default();
+        let instruction = words::instruction(site);
         let target = format!("#at-{index}-{:x}", site.address);
         let link = element("a", &[("href", &target)], [text(format_args!("{:#x}", site.address))]);
         group("div.site", [link, text(format_args!(" {instruction}"))])

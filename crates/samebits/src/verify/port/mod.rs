@@ -13,6 +13,7 @@ pub use program::ProgramPort;
 
 use super::Shape;
 use crate::Error;
+use crate::error::plain;
 
 /// What a port is told of the original.
 #[derive(Clone, Copy, Debug)]
@@ -73,7 +74,7 @@ pub trait Connection {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, serde::Serialize, serde::Deserialize)]
 pub enum Mishap {
     /// It crashed, panicked or ended its process.
-    #[error("the port {how}{}", said.lines().map(|line| format!("\n  {}", line.replace(char::is_control, " "))).collect::<String>())]
+    #[error("the port {how}{}", said.lines().map(|line| format!("\n  {}", plain(line))).collect::<String>())]
     Crashed {
         /// How: `crashed with SIGSEGV`.
         how: String,
@@ -87,7 +88,7 @@ pub enum Mishap {
         seconds: u64,
     },
     /// It is a program, and has written something other than the outputs of a case.
-    #[error("line {line} of the port's output is no answer: {why}\n  {}", text.replace(char::is_control, " "))]
+    #[error("line {line} of the port's output is no answer: {why}\n  {}", plain(text))]
     Garbled {
         /// The line, counted from 1 in the output of one process.
         line: u64,

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use sha2::{Digest, Sha256};
 
+use crate::error::plain;
 use crate::files::Draft;
 
 /// It grows with each change of the format.
@@ -37,7 +38,7 @@ pub enum RecordingError {
     #[error("has been edited or damaged since it was recorded; get a whole copy, or record it again")]
     Edited,
     /// It fits its checksum, but this release does not understand it.
-    #[error("cannot be read on line {line}: {}; record it again", why.replace(char::is_control, " "))]
+    #[error("cannot be read on line {line}: {}; record it again", plain(why))]
     Line {
         /// The line, from 1.
         line: u64,

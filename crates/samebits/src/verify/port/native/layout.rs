@@ -1,6 +1,6 @@
 //! A case in the host's layout: one record with the arguments, their objects and the result.
 
-use abi::{Argument, Passing, Piece, Place, Return, Target, Type};
+use abi::{Argument, Passing, Piece, Return, Target, Type};
 
 use super::frame::{FIRST_ADDRESS, Frame, Move};
 use super::trampoline::{self, ST0};
@@ -101,10 +101,9 @@ impl Layout {
 }
 
 fn moved(piece: &Piece, variable: &Variable) -> Move {
-    let place: Place = piece.place;
     Move {
         record: variable.bytes.start + piece.bytes.start,
-        frame: trampoline::offset(place),
+        frame: trampoline::offset(piece.place),
         length: piece.bytes.len(),
         signed: variable.ty.as_scalar().and_then(abi::Scalar::signedness) == Some(true),
     }

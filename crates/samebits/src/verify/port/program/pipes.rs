@@ -50,7 +50,9 @@ impl Pipes {
 
     /// A program that no longer reads shows by its answers.
     pub fn send(&self, bytes: Vec<u8>) {
-        self.requests.iter().zip([bytes]).for_each(|(requests, bytes)| _ = requests.send(bytes));
+        if let Some(requests) = &self.requests {
+            _ = requests.send(bytes);
+        }
     }
 
     /// A line that has just been taken, without the mark that some runtimes put before UTF-8.
