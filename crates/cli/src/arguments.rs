@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use samebits::text::{address, count, fpcr, word, x87_word};
+use samebits::text::{address, count, fpcr, number, word, x87_word};
 use samebits::{
     Binary, Cpu, Engine, Error, Function, Library, Options, Outcome, Rounding, Structure, Target, Type,
     Vendor, VirtualSlot,
@@ -237,9 +237,6 @@ impl Guest {
                 EngineName::Interpreter => Engine::Interpreter,
             },
             abi: self.abi.clone(),
-            types: self.types.types.clone(),
-            structures: self.types.structures.clone(),
-            std_library: self.types.std_library,
             allocator: self.allocator.clone(),
             fpu: self.fpu,
             mxcsr: self.mxcsr,
@@ -267,19 +264,14 @@ impl Guest {
             host_maths: self.host_maths,
             names: self.names.sources(),
             raw: self.raw.zip(self.base),
-            list_globals: false,
+            ..self.types.options()
         }
     }
 }
 
 fn slot(text: &str) -> Result<VirtualSlot, &'static str> {
-    let number = |text: &str| match text.strip_prefix("0x") {
-        Some(hex) => u32::from_str_radix(hex, 16).ok(),
-        None => text.parse().ok(),
-    };
     let (index, offset) = text.split_once('@').unwrap_or((text, "0"));
-    let slot = number(index)
-        .zip(number(offset))
-        .map(|(index, at)| VirtualSlot { index: index as usize, offset: at as usize });
+    let read = |text| number::<u32>(text).ok().map(|it| it as usize);
+    let slot = read(index).zip(read(offset)).map(|(index, offset)| VirtualSlot { index, offset });
     slot.ok_or("give the slot's number, such as 6, or 2@8 for the vtable at offset 8")
 }

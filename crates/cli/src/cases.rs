@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use clap::builder::RangedU64ValueParser;
 use samebits::text::{count, number};
 use samebits::verify::Settings;
 
@@ -93,4 +94,15 @@ fn length(text: &str) -> Result<(String, String), &'static str> {
 fn mask(text: &str) -> Result<(String, u128), &'static str> {
     let parsed = text.split_once('=').and_then(|(name, bits)| Some((name.into(), number(bits).ok()?)));
     parsed.ok_or("give an output and the bits to compare, such as return=0xff")
+}
+
+pub fn shard(text: &str) -> Result<(u64, u64), &'static str> {
+    let parts = text
+        .split_once('/')
+        .and_then(|(index, of)| Some((index.trim().parse().ok()?, of.trim().parse().ok()?)));
+    parts.filter(|&(index, of)| (1..=of).contains(&index)).ok_or("give K/N with K from 1 to N, such as 2/8")
+}
+
+pub fn jobs() -> RangedU64ValueParser<usize> {
+    (1..=4096).into()
 }

@@ -7,7 +7,8 @@ use clap::Args;
 use samebits::verify::{Part, Port, Report, Settings, VerifyError};
 use samebits::{Error, Function};
 
-use crate::commands::verify::{LONG, shard};
+use crate::cases::shard;
+use crate::commands::verify::LONG;
 use crate::output::{self, Status};
 
 /// What runs command lines on other machines. The Python package has one.

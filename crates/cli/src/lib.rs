@@ -7,6 +7,7 @@ mod commands;
 mod names;
 mod output;
 mod own;
+mod progress;
 mod project;
 mod second;
 mod shell;

@@ -9,8 +9,7 @@ use samebits::{Binary, Cpu, Error, Function, Options, Sources};
 
 use crate::arguments::Guest;
 use crate::steps::Steps;
-use crate::table::Table;
-use crate::table::{mode_rows, process_rows};
+use crate::table::{Table, mode_rows, process_rows};
 
 pub const HEADING: &str = "The second binary, with --against-binary";
 

@@ -59,7 +59,7 @@ pub fn load(py: Python, path: PathBuf, options: Option<&Bound<PyDict>>) -> PyRes
     for (key, value) in options.into_iter().flatten() {
         let name = key.extract::<String>()?.replace('_', "-");
         let mut texts = texts(&value, ["fpu", "mxcsr", "fpcr", "base"].contains(&&*name))?;
-        for text in texts.iter_mut().filter(|_| ["lib", "types", "names", "pdb"].contains(&&*name)) {
+        for text in texts.iter_mut().filter(|_| Options::PATHS.contains(&&*name)) {
             *text = std::path::absolute(&text).map_or(text.clone(), |it| it.to_string_lossy().into());
         }
         fixed.set_item(&key, &texts)?;

@@ -9,9 +9,11 @@ use samebits::verify::{Port, Replay, Report, Settings, Verdict, words};
 use samebits::{Error, ToJson};
 use serde_json::{Value as Json, json};
 
-use super::verify::{self, Progress};
+use super::verify;
+use crate::cases::{jobs, shard};
 use crate::cluster::Cluster;
 use crate::output::{self, Status};
+use crate::progress::Progress;
 use crate::table::Table;
 use crate::{findings, shell};
 
@@ -46,11 +48,11 @@ pub struct Check {
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     /// Run part K of N of each check's cases, counted from 1
-    #[arg(long, value_name = "K/N", value_parser = verify::shard)]
+    #[arg(long, value_name = "K/N", value_parser = shard)]
     shard: Option<(u64, u64)>,
     /// How many threads [default: one for each core]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=4096))]
-    jobs: Option<u16>,
+    #[arg(long, value_name = "N", value_parser = jobs())]
+    jobs: Option<usize>,
     /// What runs the code, in place of the project's choice
     #[arg(long, value_name = "jit|interpreter")]
     engine: Option<String>,
@@ -181,7 +183,7 @@ impl Check {
         settings.cases = self.cases.or(settings.cases);
         settings.seed = self.seed.unwrap_or(settings.seed);
         settings.shard = self.shard.unwrap_or(settings.shard);
-        settings.jobs = self.jobs.map(usize::from);
+        settings.jobs = self.jobs;
     }
 
     fn run_one(&self, project: &Project, run: usize, check: &One) -> Checked {
@@ -191,7 +193,7 @@ impl Check {
         match (&self.record, &self.replay) {
             (Some(folder), _) => project.record(check, folder, adjust, &show),
             (_, Some(folder)) => {
-                let replay = Replay { jobs: self.jobs.map(usize::from), ..Replay::default() };
+                let replay = Replay { jobs: self.jobs, ..Replay::default() };
                 project.replay(check, folder, open, &replay, &show)
             }
             _ => project.run_by(check, open, adjust, |function, port, settings| {

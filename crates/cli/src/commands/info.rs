@@ -111,7 +111,7 @@ fn floats(info: &samebits::Info, audit: &Audit) -> String {
     if info.image.packing().is_some() {
         return String::new();
     }
-    let is_arm = info.image.architecture.to_string() == "ARM64";
+    let is_arm = info.target.arch == samebits::abi::Arch::Arm64;
     table.row([
         "arithmetic",
         &counted(&[

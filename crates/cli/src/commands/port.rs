@@ -7,10 +7,11 @@ use clap::Args;
 use samebits::verify::{Input, Settings, Verdict};
 use samebits::{Error, Ported};
 
-use super::verify::{Progress, conclude, worker};
+use super::verify::{conclude, worker};
 use crate::arguments::Guest;
 use crate::cases::{Choice, Tolerances};
 use crate::output::{self, Status};
+use crate::progress::Progress;
 use crate::{findings, shell};
 
 #[derive(Args)]

@@ -7,11 +7,12 @@ use samebits::verify::{Report, Settings, Verdict};
 use samebits::{Error, ToJson};
 use serde_json::{Value as Json, json};
 
-use super::verify::{self, Progress};
+use super::verify;
 use crate::arguments::Guest;
-use crate::cases::{Choice, Tolerances};
+use crate::cases::{Choice, Tolerances, jobs, shard};
 use crate::findings;
 use crate::output::{self, Status};
+use crate::progress::Progress;
 
 #[derive(Args)]
 pub struct Record {
@@ -21,11 +22,11 @@ pub struct Record {
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
     /// Record part K of N of the cases, counted from 1
-    #[arg(long, value_name = "K/N", value_parser = verify::shard)]
+    #[arg(long, value_name = "K/N", value_parser = shard)]
     shard: Option<(u64, u64)>,
     /// How many threads [default: one for each core]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=4096))]
-    jobs: Option<u16>,
+    #[arg(long, value_name = "N", value_parser = jobs())]
+    jobs: Option<usize>,
     #[command(flatten)]
     choice: Choice,
     #[command(flatten)]
@@ -36,7 +37,7 @@ impl Record {
     pub fn run(self, json: bool) -> Result<Status, Error> {
         let settings = Settings {
             shard: self.shard.unwrap_or((1, 1)),
-            jobs: self.jobs.map(usize::from),
+            jobs: self.jobs,
             budget: self.guest.budget,
             ..self.choice.settings(&self.tolerances)
         };

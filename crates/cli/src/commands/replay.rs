@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use samebits::Error;
 use samebits::verify::{self as library, Input, Recording, page};
-use samebits::{Error, ToJson};
 
-use super::verify::{self, Progress};
-use crate::cases::Tolerances;
+use super::verify;
+use crate::cases::{Tolerances, jobs};
 use crate::output::{self, Status};
 use crate::own::Own;
+use crate::progress::Progress;
 use crate::{findings, shell};
 
 #[derive(Args)]
@@ -29,8 +30,8 @@ pub struct Replay {
     #[arg(long, value_name = "N")]
     case: Option<u64>,
     /// How many threads [default: one for each core]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=4096))]
-    jobs: Option<u16>,
+    #[arg(long, value_name = "N", value_parser = jobs())]
+    jobs: Option<usize>,
     /// Also write the report as one self-contained page
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
@@ -45,7 +46,7 @@ impl Replay {
         let port = self.port.open(self.symbol.as_deref().unwrap_or(recording.symbol()))?;
         let replay = library::Replay {
             case: self.case,
-            jobs: self.jobs.map(usize::from),
+            jobs: self.jobs,
             any_nan: self.tolerances.any_nan,
             ulps: self.tolerances.ulps,
             masks: self.tolerances.masks(),
@@ -57,10 +58,7 @@ impl Replay {
         if let Some(path) = &self.html {
             output::write(path, &page(&self.file.to_string_lossy(), [&report]))?;
         }
-        let mut answer = report.to_json();
-        for (index, example) in report.examples.iter().enumerate() {
-            answer["examples"][index]["command"] = repeat(&example.input).into();
-        }
+        let answer = verify::Answer { report: &report, repeat: &repeat, second: None };
         Ok(verify::conclude(&report, output::answer(&answer, json, |_| findings::describe(&report, &repeat))))
     }
 }

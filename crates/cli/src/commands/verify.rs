@@ -1,28 +1,23 @@
 //! `samebits verify`.
 
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
-use std::time::{Duration, Instant};
 
 use clap::Args;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use samebits::verify::{BinaryPort, Part, Port, Report, Settings, Verdict, page};
+use samebits::verify::{BinaryPort, Input, Part, Port, Report, Settings, Verdict, page};
 use samebits::{Error, ToJson};
 
 use crate::arguments::Guest;
-use crate::cases::{Choice, Tolerances};
+use crate::cases::{Choice, Tolerances, jobs, shard};
 use crate::cluster::Cluster;
 use crate::output::{self, Status};
 use crate::own::Own;
+use crate::progress::Progress;
 use crate::second::{self, Second};
 use crate::steps::Steps;
 use crate::{findings, shell};
 
 /// The hidden command by which this program becomes a port's worker process.
 pub const WORKER: &str = "port-worker";
-/// A shorter run shows no progress.
-const QUIET: Duration = Duration::from_millis(300);
-
 pub const LONG: &str = "Long runs";
 
 #[derive(Args)]
@@ -63,8 +58,8 @@ pub struct Verify {
     #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = ["shard", "state"], help_heading = LONG)]
     merge: Vec<PathBuf>,
     /// How many threads [default: one for each core]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=4096), help_heading = LONG)]
-    jobs: Option<u16>,
+    #[arg(long, value_name = "N", value_parser = jobs(), help_heading = LONG)]
+    jobs: Option<usize>,
     #[command(flatten)]
     cluster: Cluster,
     #[command(flatten)]
@@ -95,10 +90,10 @@ impl Verify {
         };
         drop(bar);
         let mut report = report?;
-        let answer = Answer { report: &report, command: &self, second: second.as_ref() };
+        let repeat = |input: &Input| self.repeat(&input.arguments);
+        let answer = Answer { report: &report, repeat: &repeat, second: second.as_ref() };
         let status = output::answer(&answer, json, |_| {
-            findings::describe(&report, &|it| self.repeat(&it.arguments))
-                + &second.as_ref().map(second::describe).unwrap_or_default()
+            findings::describe(&report, &repeat) + &second.as_ref().map(second::describe).unwrap_or_default()
         });
         if let Some(path) = &self.html {
             let notes = second.map(|second| second.notes()).unwrap_or_default();
@@ -124,7 +119,7 @@ impl Verify {
             arguments: (!self.arguments.is_empty()).then(|| arguments.collect()),
             state: self.state.clone(),
             shard: self.shard.unwrap_or((1, 1)),
-            jobs: self.jobs.map(usize::from),
+            jobs: self.jobs,
             budget: self.guest.budget,
             finds_causes: !self.no_causes,
             ..self.choice.settings(&self.tolerances)
@@ -159,17 +154,17 @@ impl Verify {
 }
 
 /// A report, with the command that repeats each example.
-struct Answer<'a> {
-    report: &'a Report,
-    command: &'a Verify,
-    second: Option<&'a BinaryPort>,
+pub struct Answer<'a> {
+    pub report: &'a Report,
+    pub repeat: &'a dyn Fn(&Input) -> String,
+    pub second: Option<&'a BinaryPort>,
 }
 
 impl ToJson for Answer<'_> {
     fn to_json(&self) -> serde_json::Value {
         let mut json = self.report.to_json();
         for (index, example) in self.report.examples.iter().enumerate() {
-            json["examples"][index]["command"] = self.command.repeat(&example.input.arguments).into();
+            json["examples"][index]["command"] = (self.repeat)(&example.input).into();
         }
         self.second.inspect(|second| json["against"] = second.to_json());
         json
@@ -196,37 +191,4 @@ pub fn status_of(report: &Report) -> Status {
 /// The command that starts a port's worker.
 pub fn worker() -> Vec<std::ffi::OsString> {
     [&crate::invocation().program[..], &[WORKER.into()]].concat()
-}
-
-/// A bar that appears once a run has taken a while.
-pub struct Progress<'a> {
-    name: &'a str,
-    start: Instant,
-    bar: OnceLock<ProgressBar>,
-}
-
-impl Progress<'_> {
-    pub fn new(name: &str) -> Progress<'_> {
-        Progress { name, start: Instant::now(), bar: OnceLock::new() }
-    }
-
-    pub fn show(&self, done: u64, total: u64) {
-        let make = || {
-            let style =
-                ProgressStyle::with_template("{msg} {wide_bar} {human_pos}/{human_len} cases, {eta} left");
-            let bar =
-                ProgressBar::new(total).with_style(style.expect("the template is valid")).with_position(done);
-            bar.with_message(self.name.escape_debug().to_string()).with_finish(ProgressFinish::AndClear)
-        };
-        if self.start.elapsed() > QUIET {
-            self.bar.get_or_init(make).update(|state| _ = (state.set_len(total), state.set_pos(done)));
-        }
-    }
-}
-
-pub fn shard(text: &str) -> Result<(u64, u64), &'static str> {
-    let parts = text
-        .split_once('/')
-        .and_then(|(index, of)| Some((index.trim().parse().ok()?, of.trim().parse().ok()?)));
-    parts.filter(|&(index, of)| (1..=of).contains(&index)).ok_or("give K/N with K from 1 to N, such as 2/8")
 }
