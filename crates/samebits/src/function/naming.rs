@@ -163,6 +163,7 @@ impl<'a> Overload<'a> {
 
 fn shorten(text: &str) -> String {
     let text = text.replace("std::__cxx11::", "std::").replace("std::__1::", "std::");
+    let text = text.replace("std::__ndk1::", "std::");
     STRINGS.iter().fold(text, |text, (unit, short)| {
         text.replace(
             &format!("std::basic_string<{unit}, std::char_traits<{unit}>, std::allocator<{unit}>>"),
