@@ -133,7 +133,8 @@ def cold() -> None:
 
 def write_dump(path: Path, code: bytes, megabytes: int) -> None:
     """Write a minidump of the sample game's headers, `code` in its first section, and a heap of zeros."""
-    module = ((SAMPLE / "game-x64.dll").read_bytes()[:0x400].ljust(0x1000, b"\0") + code).ljust(1 << 16, b"\0")
+    headers = (SAMPLE / "game-x64.dll").read_bytes()[:0x400]
+    module = headers.ljust(0x1000, b"\0") + code.ljust(0xF000, b"\0")
     head, name = bytearray(0x1000), "game.dll".encode("utf-16-le")
     # The header; where its streams are; the processor; the module and its name; two stretches of memory.
     for offset, form, *values in [
