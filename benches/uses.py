@@ -137,15 +137,12 @@ def write_dump(path: Path, code: bytes, megabytes: int) -> None:
     module = headers.ljust(0x1000, b"\0") + code.ljust(0xF000, b"\0")
     head, name = bytearray(0x1000), "game.dll".encode("utf-16-le")
     # The header; where its streams are; the processor; the module and its name; two stretches of memory.
-    for offset, form, *values in [
-        (0, "<4s5IQ", b"MDMP", 0xA793, 3, 0x20, 0, 0, 2),
-        (0x20, "<9I", 7, 56, 0x80, 4, 112, 0x100, 9, 48, 0x400),
-        (0x80, "<I", 9),
-        (0x100, "<IQ4I", 1, DUMPED_MODULE, len(module), 0, 0, 0x300),
-        (0x300, "<I16s", len(name), name),
-        (0x400, "<6Q", 2, len(head), DUMPED_MODULE, len(module), DUMPED_HEAP, megabytes << 20),
-    ]:
-        struct.pack_into(form, head, offset, *values)
+    struct.pack_into("<4s5IQ", head, 0, b"MDMP", 0xA793, 3, 0x20, 0, 0, 2)
+    struct.pack_into("<9I", head, 0x20, 7, 56, 0x80, 4, 112, 0x100, 9, 48, 0x400)
+    struct.pack_into("<I", head, 0x80, 9)
+    struct.pack_into("<IQ4I", head, 0x100, 1, DUMPED_MODULE, len(module), 0, 0, 0x300)
+    struct.pack_into("<I16s", head, 0x300, len(name), name)
+    struct.pack_into("<6Q", head, 0x400, 2, 0x1000, DUMPED_MODULE, len(module), DUMPED_HEAP, megabytes << 20)
     with path.open("wb") as file:
         file.write(head + module)
         file.truncate(file.tell() + (megabytes << 20))
